@@ -297,10 +297,12 @@ GStrv jobs_leave(Jobs *jobs)
     g_autoptr(GStrvBuilder) results = g_strv_builder_new();
     for (const GList *item = jobs->list.head; item; item = item->next) {
         Job *job = item->data;
-        if (!job->has_ended && job->result && holds_recording(job->result))
-            g_strv_builder_add(results, job->result);
-        else if (!job->has_ended)
+        if (job->has_ended)
+            continue;
+        if (!job->result || !holds_recording(job->result))
             cancel(job);
+        else if (result_is_running(job->result)) /* a result is whole before its job is reaped */
+            g_strv_builder_add(results, job->result);
     }
     return g_strv_builder_end(results);
 }

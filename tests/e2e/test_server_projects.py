@@ -200,6 +200,17 @@ def test_a_collection_outlives_the_server_unharmed(sonde, end):
     assert (sonde.cwd / "signals").read_text() == plain
 
 
+def test_a_server_that_ends_just_after_a_stop_reports_no_collection(sonde):
+    sonde.require_perf_events()
+    server = start_gui(sonde)
+    gui = server.sign_in()
+    job = collect(gui, program="sleep", arguments="60")
+    result = gui.wait_for_job(job, lambda job: job["result"])["result"]
+    gui.post("control", result=result, action="stop")
+    server.process.send_signal(signal.SIGINT)
+    assert "goes on" not in server.process.communicate()[1]
+
+
 def test_only_the_end_of_a_flood_of_output_is_kept(sonde, gui):
     script = r"yes €uro | head -c 70000000; printf 'the \377end'"
     job = gui.wait_for_job(collect(gui, program="sh", arguments=shlex.join(["-c", script])))
