@@ -230,7 +230,7 @@ static char *explain_cut(const Selection *selection, WalkEnd end)
                                    "collect with --stack-size %d",
                                    kb, MAX_STACK_KB);
         return g_strdup("they go on past what a sample can copy; self time and near callers are "
-                        "still right, and --sampler ptrace walks to any depth");
+                        "still right, and --sampler ptrace walks 50,000 frames");
     case WALK_TOO_DEEP:
         return g_strdup("they have more frames than a sample holds; self time and near callers are "
                         "still right, so use `sonde report bottom-up`");

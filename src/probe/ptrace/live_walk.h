@@ -1,4 +1,4 @@
-/* Walks the stack of a stopped or sleeping thread in place, and so to any depth.
+/* Walks the stack of a stopped or sleeping thread in place, and so past what a copy would hold.
  *
  * Nothing tells a tracer of mmap, and a library can be unloaded and another take its address. So
  * the mappings that a walk went through are checked, and read again when they no longer hold. */
