@@ -41,15 +41,13 @@ static int copy_of(int fd)
 
 StdioRelay *stdio_relay_new(Link *link, bool gets_input, bool merges_lines)
 {
-    __typeof__(pump_out_of_link) *pump_out =
-        merges_lines ? pump_lines_out_of_link : pump_out_of_link;
     if (!gets_input)
         link_end_channel(link, CHANNEL_STDIN);
     StdioRelay relay = {
         .link = link,
         .input = gets_input ? pump_into_link(copy_of(STDIN_FILENO), link, CHANNEL_STDIN) : NULL,
-        .output = pump_out(link, CHANNEL_STDOUT, copy_of(STDOUT_FILENO)),
-        .errors = pump_out(link, CHANNEL_STDERR, copy_of(STDERR_FILENO)),
+        .output = pump_out_of_link(link, CHANNEL_STDOUT, copy_of(STDOUT_FILENO), merges_lines),
+        .errors = pump_out_of_link(link, CHANNEL_STDERR, copy_of(STDERR_FILENO), merges_lines),
     };
     return g_memdup2(&relay, sizeof relay);
 }

@@ -136,14 +136,10 @@ Pump *pump_into_link(int fd, Link *link, Channel channel)
     return pump_new((Pump){link, channel, .fd = fd}, resume_reading);
 }
 
-Pump *pump_out_of_link(Link *link, Channel channel, int fd)
+Pump *pump_out_of_link(Link *link, Channel channel, int fd, bool holds_partial_lines)
 {
-    return pump_new((Pump){link, channel, .fd = fd}, write_waiting);
-}
-
-Pump *pump_lines_out_of_link(Link *link, Channel channel, int fd)
-{
-    return pump_new((Pump){link, channel, fd, .holds_partial_lines = true}, write_waiting);
+    return pump_new((Pump){link, channel, fd, .holds_partial_lines = holds_partial_lines},
+                    write_waiting);
 }
 
 void pump_finish(Pump *pump)

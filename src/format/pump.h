@@ -10,9 +10,8 @@ typedef struct Pump Pump;
 
 /* These take over `fd`, and close it when nothing more can pass. */
 Pump *pump_into_link(int fd, Link *link, Channel channel);
-Pump *pump_out_of_link(Link *link, Channel channel, int fd);
-/* As pump_out_of_link, but a line waits for its end, unless it is very long. */
-Pump *pump_lines_out_of_link(Link *link, Channel channel, int fd);
+/* With `holds_partial_lines`, a line waits for its end, unless it is very long. */
+Pump *pump_out_of_link(Link *link, Channel channel, int fd, bool holds_partial_lines);
 void pump_free(Pump *pump);
 
 /* For a pump into the link: sends what can be read now, and ends there. */

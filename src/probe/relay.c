@@ -91,7 +91,7 @@ void relay_start(Relay *relay, Link *link)
     for (int fd = 0; fd < STANDARD_COUNT; fd++) {
         close_descriptor(&relay->theirs[fd]);
         relay->pumps[fd] = fd == STDIN_FILENO
-                               ? pump_out_of_link(link, CHANNEL_STDIN, relay->ours[fd])
+                               ? pump_out_of_link(link, CHANNEL_STDIN, relay->ours[fd], false)
                                : pump_into_link(relay->ours[fd], link, CHANNEL_STDIN + fd);
         relay->ours[fd] = -1;
     }

@@ -12,6 +12,7 @@ import pytest
 
 from support.exchange import (PerfData, corpus_bytes, event_totals, imported, note_codes, perf,
                               perf_record, refusal, stack_counts)
+from support.names import build_id
 from support.waiting import wait_until
 
 CHAIN = ("main", "first", "second", "third", "fourth", "fifth")
@@ -177,9 +178,8 @@ def test_public_files_give_their_listed_counts(sonde):
 
 def describe_program(sonde, path):
     """Its build id, and where its functions are. Their addresses are their offsets."""
-    notes = sonde.run_command("readelf", "-n", path).stdout
     symbols = re.findall(r"(\w+) T (\w+)", sonde.run_command("nm", path).stdout)
-    return (bytes.fromhex(re.search(r"Build ID: (\w+)", notes)[1]),
+    return (bytes.fromhex(build_id(path)),
             {name: BASE + int(address, 16) + 1 for address, name in symbols})
 
 

@@ -165,7 +165,7 @@ static void a_pump_holds_a_partial_line_that_came_before_it(void **state)
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, fds), 0);
     send_text(pair->far.link, CHANNEL_STDOUT, "one\ntw");
     settle();
-    Pump *pump = pump_lines_out_of_link(pair->near.link, CHANNEL_STDOUT, fds[1]);
+    Pump *pump = pump_out_of_link(pair->near.link, CHANNEL_STDOUT, fds[1], true);
     assert_written(fds[0], "one\n");
     send_text(pair->far.link, CHANNEL_STDOUT, "o\nthr");
     settle();
