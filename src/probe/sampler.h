@@ -26,6 +26,13 @@ typedef struct {
     bool is_optional;         /* the analysis can do with no samples, if no sampler starts */
 } SamplerRequest;
 
+/* A round period would fall into step with a program that runs a loop at a round rate, and see only
+ * one part of it. This one drifts through such a loop every 164 samples. */
+static inline uint64_t off_round(uint64_t period_ns)
+{
+    return period_ns + period_ns / 164;
+}
+
 typedef struct Sampler Sampler;
 
 struct Sampler {

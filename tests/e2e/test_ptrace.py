@@ -17,7 +17,7 @@ def test_shares_are_true_where_perf_events_are_denied(sonde, programs):
     _, *shares, _, cpu_s, _, _ = result.run.stdout.split()
     summary = result.summary
     assert summary["sampler"] == "ptrace" and "seccomp" in summary["sampler_reason"]
-    assert summary["events"][0]["period"] == 10_000_000
+    assert summary["events"][0]["period"] == pytest.approx(10e6, rel=0.01)
     assert summary["cpu_time_s"] == pytest.approx(float(cpu_s), abs=0.02)
     sampled_s = summary["cpu_time_s"] - summary["not_sampled_s"]
     assert sampled_s > 0.7 * float(cpu_s)
@@ -26,6 +26,14 @@ def test_shares_are_true_where_perf_events_are_denied(sonde, programs):
         truth = float(percent) / 100
         error = math.sqrt(truth * (1 - truth) / summary["samples"])
         assert times[function] / sampled_s == pytest.approx(truth, abs=4.5 * error)
+
+
+def test_samples_drift_through_a_paced_loop(sonde, programs):
+    result = profile(sonde, programs.build("traced/paced.c"))
+    times = total_times(result)
+    # Each takes 0.4 s. In step with the loop, samples would miss three of them.
+    assert all(times.get(f"part_{number}", 0) > 0.08 for number in range(5)), times
+    assert "perf events" in notes(result)["on-the-tick"]
 
 
 def test_a_filter_that_hides_perf_events_is_named(sonde, programs):

@@ -15,9 +15,6 @@
 #include "probe/perf/ring_plan.h"
 
 #define DEFAULT_INTERVAL_NS NS_PER_MS
-/* A round period would fall into step with a program that runs a loop at a round rate, and see only
- * one part of it. This one drifts through such a loop every 164 samples. */
-#define OFF_ROUND(period_ns) ((period_ns) + (period_ns) / 164)
 /* A sample takes its whole requested stack size in the ring, however little is copied. The copy is
  * cut so that a ring lasts this long while we wait for a CPU. */
 #define RING_MIN_NS (16 * NS_PER_MS)
@@ -60,7 +57,7 @@ static struct perf_event_attr clock_attributes(const SamplerRequest *request)
     struct perf_event_attr clock = perf_dummy_attributes();
     clock.config = PERF_COUNT_SW_CPU_CLOCK;
     clock.sample_period =
-        OFF_ROUND(request->interval_ns ? request->interval_ns : DEFAULT_INTERVAL_NS);
+        off_round(request->interval_ns ? request->interval_ns : DEFAULT_INTERVAL_NS);
     clock.sample_type |= PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     clock.sample_regs_user = NATIVE_ARCHITECTURE->perf_register_mask;
     clock.sample_stack_user = STACK_MIN_BYTES;

@@ -26,6 +26,7 @@
 #define WAKE_SIGNAL SIGRTMIN
 enum {
     REVIEW_MS = 250,
+    FEW_TICKS = 10, /* a loop of so many is seen at so many points */
     ROUND_MIN_EVENTS = 64,
     WAKE_EVERY_US = 2000,
     OWN_TRACEES = __WALL | __WNOTHREAD
@@ -207,8 +208,13 @@ static void define_event(PtraceSampler *tracer)
     Capture *capture = tracer->all.capture;
     struct timespec tick = {0};
     clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
-    uint64_t period_ns = MAX(tracer->interval_ns, (uint64_t)tick.tv_nsec);
-    if (period_ns > tracer->interval_ns)
+    uint64_t period_ns = off_round(MAX(tracer->interval_ns, (uint64_t)tick.tv_nsec));
+    emitter_note(capture->emitter, "on-the-tick",
+                 "Samples fall on the kernel's %.3g ms tick, so shares inside a loop that a clock "
+                 "paces at under %.3g ms can be far off; `sonde doctor` says how to allow perf "
+                 "events, which see all of it.",
+                 (double)tick.tv_nsec / NS_PER_MS, (double)tick.tv_nsec * FEW_TICKS / NS_PER_MS);
+    if ((uint64_t)tick.tv_nsec > tracer->interval_ns)
         emitter_note(
             capture->emitter, "interval-raised",
             "Samples were taken every %.3g ms, because user-mode sampling can be no faster "
