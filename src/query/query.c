@@ -108,7 +108,7 @@ char *query_describe(const Query *query)
                                filter->negated ? "!" : "", filter->value);
     }
     if (query->has_time_range) {
-        g_string_append_printf(text, ", from %g s", (double)query->from_ns / 1e9);
+        g_string_append_printf(text, ", time from %g s", (double)query->from_ns / 1e9);
         if (query->to_ns != NO_TIME)
             g_string_append_printf(text, " to %g s", (double)query->to_ns / 1e9);
     }

@@ -115,7 +115,7 @@ void view_heading(View *view, const char *title)
                                plural(selection->total.samples));
     if (narrowing)
         g_string_append_printf(
-            detail, ": the %s of the run with %s",
+            detail, ": the %s of the run that matches %s",
             figure_share(share_of(selection->total.column[0], selection->unfiltered.column[0]))
                 .text,
             narrowing);

@@ -270,7 +270,7 @@ static void advise_on_imbalance(const Threading *threading)
                             "They slept %s at barriers and spent %s inside OpenMP%s.",
                             time_text(threading, blocked_ns), time_text(threading, spin_ns),
                             place_text(threading, worst)),
-            "over 15% of the threads' time",
+            "over 15% of the CPU time and the sleep at barriers together",
             "Share the work more evenly, as with schedule(dynamic), and shorten the serial parts.",
             insights_report_command(threading->insights, "timeline", NULL)});
 }
