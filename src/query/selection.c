@@ -1,5 +1,6 @@
 #include "query/selection.h"
 
+#include "format/error.h"
 #include "format/waits.h"
 #include "query/filters.h"
 
@@ -44,6 +45,12 @@ static bool assign_columns(Selection *selection, GError **error)
         return false;
     if (only != NO_INDEX) {
         selection->event_metric = metric_of_event(&profile->events[only]);
+        const char *asked = selection->query->analysis ? NULL : selection->query->metric;
+        if (asked && g_ascii_strcasecmp(asked, selection->event_metric.key) != 0)
+            return fail(error, ERROR_USAGE,
+                        "the event %s is shown alone, and has no metric '%s'; leave out --metric, "
+                        "and choose what to show with --event",
+                        profile->events[only].name, asked);
         selection->event_analysis =
             (Analysis){selection->analysis->name, 1, .columns = {&selection->event_metric}};
         selection->analysis = &selection->event_analysis;

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "query/pauses.h"
+
 enum { TOP_HOTSPOTS = 5 };
 
 static void summary_clear(Summary *summary)
@@ -45,8 +47,14 @@ static bool measure_cpu_time(Summary *summary, const Selection *selection, GErro
     while (column < analysis->column_count &&
            strcmp(analysis->columns[column]->name, METRIC_CPU_TIME) != 0)
         column++;
-    if (column == analysis->column_count)
+    if (column == analysis->column_count) {
+        const Query *query = selection->query;
+        uint64_t from_ns = query->has_time_range ? query->from_ns : 0;
+        uint64_t to_ns = query->has_time_range ? query->to_ns : NO_TIME;
+        summary->utilization.paused_ns = profile_paused_ns(
+            selection->profile, from_ns, MIN(to_ns, selection->profile->elapsed_ns));
         return true;
+    }
     if (column) {
         summary->cpu_query = *selection->query;
         summary->cpu_query.metric = analysis->columns[column]->key;
