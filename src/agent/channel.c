@@ -18,6 +18,7 @@ typedef struct {
 } Identity;
 
 static AgentShared *shared;
+static _Atomic bool is_closed;
 static Identity *identity;
 static uint32_t inherited_id; /* stays in a child, and so names its parent */
 
@@ -103,14 +104,21 @@ uint32_t channel_open(void)
     static bool has_tried;
     const char *name = has_tried ? NULL : secure_getenv(AGENT_VARIABLE);
     has_tried = true;
-    if (name)
+    if (name && *name)
         connect_to_probe(name);
     return channel_shared() ? shared->wants : 0;
 }
 
+void channel_close(void)
+{
+    is_closed = true;
+}
+
 AgentShared *channel_shared(void)
 {
-    return shared && (shared->reader & FUTEX_TID_MASK) && !shared->was_abandoned ? shared : NULL;
+    return shared && !is_closed && (shared->reader & FUTEX_TID_MASK) && !shared->was_abandoned
+               ? shared
+               : NULL;
 }
 
 bool channel_knows_process(void)

@@ -11,6 +11,9 @@
  * or 0 where there is no probe. */
 uint32_t channel_open(void);
 
+/* For good, in this process and those that it forks. */
+void channel_close(void);
+
 /* NULL unless a probe is reading. */
 AgentShared *channel_shared(void);
 

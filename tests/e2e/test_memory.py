@@ -154,6 +154,39 @@ def test_a_child_without_the_agent_is_named_however_it_was_run(sonde, rough, cal
     assert result.summary["warnings"][0].startswith("sh ran as usual but without sonde's agent")
 
 
+@pytest.mark.parametrize("way, child",
+                         [("prctl", []), ("seccomp", ["/bin/true"]), ("no-clock", [])])
+def test_a_program_that_shuts_itself_in_is_left_alone(sonde, programs, way, child):
+    if way == "no-clock" and os.uname().machine != "x86_64":
+        pytest.skip("only x86-64 has long let a program forbid itself the clock")
+    result = collect(sonde, programs.build("heap/sandboxed.c", flags=FLAGS), way, *child)
+    assert "before" in functions(result) and "after" not in functions(result)
+    assert "shut itself in a sandbox" in result.summary["warnings"][0]
+
+
+def test_a_program_that_only_asks_about_seccomp_is_recorded(sonde, programs):
+    result = collect(sonde, programs.build("heap/sandboxed.c", flags=FLAGS), "asking")
+    assert functions(result)["after"]["allocated_bytes"] == 2000 and not result.summary["warnings"]
+
+
+def test_a_pause_shows_in_the_summary(sonde):
+    result = collect(sonde, "sleep", "0.6", flags=["--resume-after", "0.3"])
+    assert 0.29 < result.summary["paused_s"] < result.summary["elapsed_s"]
+    assert "Paused" in result.run.stderr
+
+
+def test_a_metric_that_cannot_be_shown_is_refused(sonde, rough):
+    result = collect(sonde, rough)
+    sonde.run("export", "-r", result.path, "--format", "pprof", "-o", "heap.pb")
+    sonde.run("import", "heap.pb", "-r", "imported")
+    for source in (["imported"], [result.path, "--event", "heap-allocated"]):
+        refusal = sonde.run("report", "hotspots", "-r", *source, "--metric", "leaked_bytes",
+                            status=2)
+        assert "--event" in refusal.stderr
+    sonde.run("report", "hotspots", "-r", result.path, "--event", "heap-leaked", "--metric",
+              "leaked_bytes")
+
+
 def test_a_daemon_that_has_not_yet_allocated_is_named(sonde, rough):
     run = sonde.start("collect", "memory-consumption", "-r", "left", "--", rough, "daemon",
                       stdin=subprocess.PIPE)

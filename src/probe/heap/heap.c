@@ -59,6 +59,16 @@ static void note_own_allocator(Heap *heap, const Peer *peer)
                  peer->process->name);
 }
 
+static void note_sandbox(Heap *heap, const Peer *peer)
+{
+    g_autofree char *code = g_strconcat(NOTE_UNRECORDED "sandboxed:", peer->process->name, NULL);
+    emitter_note(heap->capture->emitter, code,
+                 "%s shut itself in a sandbox, such as seccomp, where sonde's agent could get it "
+                 "killed, so from then on neither it nor its children were recorded, and what it "
+                 "held then counts as never freed; run it with its sandbox off",
+                 peer->process->name);
+}
+
 static void on_message(Peer *peer, const AgentMessage *message, Bytes body, void *context)
 {
     Heap *heap = context;
@@ -73,6 +83,8 @@ static void on_message(Peer *peer, const AgentMessage *message, Bytes body, void
         holdings_release(holdings_of(heap, peer), kind, release, message->time_ns);
     } else if (kind == AGENT_HEAP_BYPASSED) {
         note_own_allocator(heap, peer);
+    } else if (kind == AGENT_SANDBOXED) {
+        note_sandbox(heap, peer);
     }
 }
 
