@@ -72,6 +72,11 @@ void time_account_switch_in(Thread *thread, uint32_t cpu, uint64_t time_ns)
 void time_account_switch_out(TimeAccount *account, Thread *thread, uint64_t time_ns)
 {
     add_running_time(thread, time_ns);
+    /* Not only at its end, or the thread that earned the sample would be charged for it as well. */
+    if (thread->time.unsampled_ns < 0) {
+        account->overdrawn_ns += (uint64_t)-thread->time.unsampled_ns;
+        thread->time.unsampled_ns = 0;
+    }
     settle_missed_periods(account, thread, time_ns);
 }
 
@@ -125,9 +130,7 @@ void time_account_add_weight(TimeAccount *account, uint64_t weight_ns)
 void time_account_close(TimeAccount *account, Thread *thread, uint64_t time_ns)
 {
     time_account_switch_out(account, thread, time_ns);
-    if (thread->time.unsampled_ns < 0)
-        account->overdrawn_ns += (uint64_t)-thread->time.unsampled_ns;
-    else
+    if (thread->time.unsampled_ns > 0)
         settle(account, thread, UNSAMPLED_UNKNOWN, (uint64_t)thread->time.unsampled_ns, time_ns);
     thread->time.unsampled_ns = 0;
 }

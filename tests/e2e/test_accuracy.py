@@ -20,6 +20,12 @@ def test_the_interval_sets_the_number_of_samples(sonde, programs):
     assert 0.39 <= summary["cpu_time_s"] <= 0.5
 
 
+def test_threads_that_share_a_cpu_are_not_charged_twice(sonde, programs):
+    result = sonde.collect("taskset", "1", programs.build("sharing.c", flags=["-O2", "-pthread"]),
+                           flags=["--interval", 10])
+    assert result.summary["cpu_time_s"] == approx(float(result.run.stdout), rel=0.06)
+
+
 def test_kernel_time_is_its_own_row_or_has_kernel_frames(sonde):
     result = sonde.collect("dd", "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=100")
     rows = result.rows("hotspots", "--group-by", "module")
