@@ -24,7 +24,7 @@ def check_verdict(result, verdict, codes, analysis):
     assert figures["next_command"] in result.run.stderr
 
 
-@pytest.mark.parametrize("mode", ["compute", "parallel", "helped", "reuse", "calls"])
+@pytest.mark.parametrize("mode", ["compute", "parallel", "helped", "relay", "reuse", "calls"])
 def test_a_program_that_computes_gets_no_advice(sonde, held_back, mode):
     result = sonde.collect(held_back, mode, 400, flags=SNAPSHOT)
     check_verdict(result, "computing", [], "hotspots")
@@ -43,6 +43,11 @@ def test_a_sleeper_is_held_back_by_waiting(sonde, programs, held_back, denied):
         assert result.summary["cpu_time_s"] == approx(0.2, rel=0.3)
         assert result.summary["figures"]["memory_stall_share"] is None
         assert remark(result, "memory_stall_share") == "no hardware counters were read"
+
+
+def test_a_child_that_is_never_reaped_hides_no_sleep(sonde):
+    result = sonde.collect("sh", "-c", "/bin/true & exec sleep 0.6", flags=SNAPSHOT)
+    check_verdict(result, "waiting", ["waiting"], "threading")
 
 
 def test_threads_that_take_turns_leave_cores_idle(sonde, held_back):
@@ -65,8 +70,9 @@ def test_fresh_memory_is_blamed_for_its_faults(sonde, held_back):
     assert faults <= result.summary["figures"]["minor_faults"] <= faults + 1000
 
 
-def test_reading_pages_in_is_blamed_on_memory(sonde, held_back):
-    result = sonde.collect(held_back, "paging", 700, flags=SNAPSHOT)
+@pytest.mark.parametrize("child", ["", "sleep 0.8 &"])
+def test_reading_pages_in_is_blamed_on_memory(sonde, held_back, child):
+    result = sonde.collect("sh", "-c", f"{child} exec {held_back} paging 700", flags=SNAPSHOT)
     major_faults = int(result.run.stdout.split()[3])
     figures = result.summary["figures"]
     assert figures["major_faults"] == approx(major_faults, abs=20)

@@ -3,6 +3,7 @@
  *   parallel  two threads compute
  *   serial    two threads compute, but take turns under a lock
  *   helped    one thread computes, and another has nothing to do
+ *   relay     threads compute one after another, and the first only waits for them
  *   sleep     it sleeps for three quarters of the time
  *   faults    it maps, touches and unmaps fresh memory
  *   reuse     it touches the same memory again and again
@@ -76,6 +77,15 @@ static void compute_with_helper(void)
     pthread_t helper;
     pthread_create(&helper, NULL, stand_by, NULL);
     compute(NULL);
+}
+
+static void compute_in_relay(void)
+{
+    for (int i = 0; i < 2; i++) {
+        pthread_t runner;
+        pthread_create(&runner, NULL, compute, NULL);
+        pthread_join(runner, NULL);
+    }
 }
 
 /* The sleep is three times as long as the work took, however crowded the machine is. */
@@ -156,6 +166,8 @@ int main(int argc, char **argv)
         compute_twice(mode[0] == 's' ? &lock : NULL);
     else if (strcmp(mode, "helped") == 0)
         compute_with_helper();
+    else if (strcmp(mode, "relay") == 0)
+        compute_in_relay();
     else if (strcmp(mode, "sleep") == 0)
         work_and_sleep();
     else if (strcmp(mode, "faults") == 0 || strcmp(mode, "reuse") == 0)

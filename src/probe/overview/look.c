@@ -58,26 +58,42 @@ static bool add_children(Walk *walk, uint32_t pid, uint32_t tid)
     return list && *list;
 }
 
-/* A thread in state t is stopped for a moment by our own tracer. */
-static void count_thread(Look *look, char state, bool is_parent)
+/* That is state D too. Where the kernel does not say, it is the likelier. */
+static bool is_in_vfork(uint32_t pid, uint32_t tid)
 {
-    bool is_ready = state == 'R' || state == 't';
-    look->ready += is_ready;
-    look->on_disk += state == 'D' && !is_parent; /* as in vfork */
-    look->workers += is_ready || (!is_parent && state != 'Z');
+    g_autofree char *place = read_text_file("/proc/%u/task/%u/wchan", pid, tid);
+    return !place || *place == '0' || strstr(place, "fork") || strstr(place, "clone");
 }
 
-static void count_threads(Walk *walk, uint32_t pid)
+/* A thread in state t is stopped for a moment by our own tracer. */
+static void count_thread(Walk *walk, uint32_t pid, uint32_t tid, char state)
 {
+    bool is_parent = add_children(walk, pid, tid);
+    bool is_ready = state == 'R' || state == 't';
+    bool is_on_disk = state == 'D' && !(is_parent && is_in_vfork(pid, tid));
+    walk->look.ready += is_ready;
+    walk->look.on_disk += is_on_disk;
+    if (is_parent && !is_ready && !is_on_disk)
+        walk->look.parents++;
+    else
+        walk->look.workers += state != 'Z';
+}
+
+/* Returns the resident pages, which a first thread that has ended no longer shows. */
+static double count_threads(Walk *walk, uint32_t pid)
+{
+    double resident = 0;
     g_autofree char *path = g_strdup_printf("/proc/%u/task", pid);
     g_autoptr(GDir) threads = g_dir_open(path, 0, NULL);
     for (const char *name = NULL; threads && (name = g_dir_read_name(threads));) {
         g_autofree char *text = read_text_file("%s/%s/stat", path, name);
         Stat stat;
-        if (parse_stat(text, &stat))
-            count_thread(&walk->look, stat.state,
-                         add_children(walk, pid, g_ascii_strtoull(name, NULL, 10)));
+        if (!parse_stat(text, &stat))
+            continue;
+        count_thread(walk, pid, g_ascii_strtoull(name, NULL, 10), stat.state);
+        resident = MAX(resident, stat.fields[STAT_RESIDENT]);
     }
+    return resident;
 }
 
 static void count_process(Walk *walk, uint32_t pid)
@@ -92,11 +108,12 @@ static void count_process(Walk *walk, uint32_t pid)
     usage[USAGE_MAJOR] += field[STAT_MAJOR] + field[STAT_MAJOR + 1];
     usage[USAGE_USER_S] += (field[STAT_USER] + field[STAT_CHILDREN_USER]) / ticks_per_s;
     usage[USAGE_KERNEL_S] += (field[STAT_KERNEL] + field[STAT_CHILDREN_KERNEL]) / ticks_per_s;
-    walk->look.resident_bytes += (uint64_t)field[STAT_RESIDENT] * (uint64_t)getpagesize();
+    double resident = field[STAT_RESIDENT];
     if (field[STAT_THREADS] > 1)
-        count_threads(walk, pid);
+        resident = count_threads(walk, pid);
     else
-        count_thread(&walk->look, stat.state, add_children(walk, pid, pid));
+        count_thread(walk, pid, pid, stat.state);
+    walk->look.resident_bytes += (uint64_t)resident * (uint64_t)getpagesize();
 }
 
 static void count_due(Walk *walk)

@@ -8,6 +8,7 @@ typedef enum { USAGE_MINOR, USAGE_MAJOR, USAGE_USER_S, USAGE_KERNEL_S, USAGE_COU
 
 typedef struct {
     uint32_t workers; /* threads, but for those of shells and the like that wait for a child */
+    uint32_t parents; /* the threads that those leave out */
     uint32_t ready;   /* on a CPU, or waiting for one */
     uint32_t on_disk; /* in a wait that cannot be interrupted */
     uint64_t resident_bytes;

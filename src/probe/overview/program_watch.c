@@ -100,6 +100,11 @@ static void take_look(ProgramWatch *watch)
     uint64_t time_ns = now_ns();
     double seconds = (double)(time_ns - watch->look_ns) / NS_PER_S, added[USAGE_COUNT];
     Look look = look_at_program(watch->pid, watch->capture->tasks);
+    /* Their children have ended. If they sleep on, it was not those that they waited for. */
+    if (!look.workers && look.parents) {
+        look = look_at_program(watch->pid, watch->capture->tasks);
+        look.workers = look.workers ?: look.parents;
+    }
     add_usage(watch, &look, added);
     if (!look.workers) /* it is ending */
         return;

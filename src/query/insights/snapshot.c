@@ -47,6 +47,7 @@ static const struct {
 
 #define QUEUED_THRESHOLD 0.35
 #define HELPER_MAX_SHARE 0.05 /* of the busiest thread's CPU time */
+#define HELPER_MAX_BUSY 0.5   /* of its own life */
 
 /* Shares are of the elapsed time unless they say otherwise. */
 typedef struct {
@@ -86,8 +87,35 @@ static void find_causes(Snapshot *snapshot, double watched_s)
     cost[CAUSE_STALLS] = active * (1 - snapshot->kernel) * snapshot->stalls.share;
 }
 
-/* How many threads did the work, where the others are helpers with next to nothing to do, as in
- * node and Java. INFINITY if there are none such, or it is not known. */
+typedef struct {
+    uint64_t time_ns;
+    int change;
+} Step;
+
+static int by_time(const void *a, const void *b)
+{
+    uint64_t first = ((const Step *)a)->time_ns, second = ((const Step *)b)->time_ns;
+    return (first > second) - (first < second);
+}
+
+/* The mean of a count over the time in which it is not 0. Beyond `most` it counts as that. */
+static double mean_count(GArray *steps, double most)
+{
+    g_array_sort(steps, by_time);
+    double sum = 0, span_ns = 0;
+    int count = 0;
+    for (guint i = 0; i + 1 < steps->len; i++) {
+        const Step *step = &g_array_index(steps, Step, i);
+        count += step->change;
+        double ns = count > 0 ? (double)(step[1].time_ns - step->time_ns) : 0;
+        sum += ns * MIN(count, most);
+        span_ns += ns;
+    }
+    return span_ns > 0 ? sum / span_ns : INFINITY;
+}
+
+/* How many threads did the work at a time, where the others are helpers with next to nothing to do,
+ * as in node and Java. INFINITY if there are none such, or it is not known. */
 static double count_workers(const Selection *selection)
 {
     const Profile *profile = selection->profile;
@@ -102,15 +130,18 @@ static double count_workers(const Selection *selection)
             busiest_ns = MAX(busiest_ns, cpu_ns[chunk->thread[i]]);
         }
     }
-    double workers = 0;
+    g_autoptr(GArray) steps = g_array_new(false, false, sizeof(Step));
     for (ThreadIndex i = 0; i < profile->thread_count; i++) {
-        bool is_helper = share_of(cpu_ns[i], busiest_ns) < HELPER_MAX_SHARE;
-        workers += !is_helper;
-        helpers_ns += is_helper ? cpu_ns[i] : 0;
+        const ProfileThread *thread = &profile->threads[i];
+        if (share_of(cpu_ns[i], busiest_ns) < HELPER_MAX_SHARE &&
+            share_of(cpu_ns[i], thread->end_ns - thread->start_ns) < HELPER_MAX_BUSY)
+            helpers_ns += cpu_ns[i];
+        else
+            g_array_append_vals(steps, (Step[]){{thread->start_ns, 1}, {thread->end_ns, -1}}, 2);
     }
     bool is_sure = busiest_ns && selection->unfiltered.samples >= WORKERS_MIN_SAMPLES &&
                    share_of(helpers_ns, selection->unfiltered.column[0]) < 2 * HELPER_MAX_SHARE;
-    return is_sure ? workers : INFINITY;
+    return is_sure ? mean_count(steps, count_allowed_cpus(profile) ?: INFINITY) : INFINITY;
 }
 
 /* Each rank's probe takes MPI's sleeping threads for workers, and all its CPUs for its own. */
