@@ -291,6 +291,21 @@ static StartMessage adapt_start(const Collection *collection)
     return start;
 }
 
+static void tell_of_lost_output(const Collection *collection)
+{
+    int cause = 0;
+    for (guint i = 0; i < collection->members->len && !cause; i++) {
+        const Member *member = member_at(collection, i);
+        cause = member->stdio ? stdio_relay_write_error(member->stdio) : 0;
+    }
+    if (!cause)
+        return;
+    g_autofree char *text = g_strdup_printf(
+        "the program's output could not all be written here: %s; send it elsewhere, and run again",
+        g_strerror(cause));
+    collection->request->notify(text);
+}
+
 /* `trunk` is NULL unless there are ranks. */
 static void converse(Collection *collection, Trunk *trunk, int signal_fd)
 {
@@ -312,6 +327,7 @@ static void converse(Collection *collection, Trunk *trunk, int signal_fd)
     g_clear_handle_id(&collection->hint_timer, g_source_remove);
     g_clear_handle_id(&collection->warning_timer, g_source_remove);
     g_free(collection->rank_warning);
+    tell_of_lost_output(collection);
     for (guint i = 0; i < collection->members->len; i++)
         member_close(member_at(collection, i));
 }

@@ -13,6 +13,7 @@ enum { SOURCE_MAX_BYTES = 16 << 20 };
 void fetcher_set_target(Fetcher *fetcher, const char *far_name)
 {
     fetcher->folder = file_cache_folder(far_name ? far_name : "this-machine");
+    fetcher->run_id = g_random_int();
 }
 
 static bool check_identity(const char *path, const FileIdentity *identity, GError **error)
@@ -57,6 +58,10 @@ static char *bring(Fetcher *fetcher, Transfer request, const FileIdentity *ident
 static char *cached_path(const Fetcher *fetcher, const FileIdentity *identity, const char *suffix)
 {
     g_autofree char *hex = identity_to_hex(identity);
+    /* The same code may come with other names and lines next time, and its hash would not show it.
+     */
+    if (identity->kind == IDENTITY_HASH)
+        return g_strdup_printf("%s/%s-%08x%s", fetcher->folder, hex, fetcher->run_id, suffix ?: "");
     return g_strconcat(fetcher->folder, "/", hex, suffix, NULL);
 }
 

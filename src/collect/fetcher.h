@@ -6,7 +6,8 @@
 
 typedef struct {
     Downloader *downloader;
-    char *folder; /* the target's part of the cache */
+    char *folder;    /* the target's part of the cache */
+    uint32_t run_id; /* random */
     bool has_added;
 } Fetcher;
 

@@ -72,6 +72,11 @@ bool stdio_relay_is_behind(const StdioRelay *relay)
            link_peek(relay->link, CHANNEL_STDERR).size;
 }
 
+int stdio_relay_write_error(const StdioRelay *relay)
+{
+    return pump_write_error(relay->output) ?: pump_write_error(relay->errors);
+}
+
 bool stdio_relay_is_done(const StdioRelay *relay)
 {
     return pump_is_done(relay->output) && pump_is_done(relay->errors);

@@ -19,5 +19,8 @@ void stdio_relay_release_partial_lines(StdioRelay *relay);
 /* Whether output that has arrived is still to be written. */
 bool stdio_relay_is_behind(const StdioRelay *relay);
 
+/* The errno for which output was lost, or 0. */
+int stdio_relay_write_error(const StdioRelay *relay);
+
 /* Whether the program's output has all been written. */
 bool stdio_relay_is_done(const StdioRelay *relay);

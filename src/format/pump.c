@@ -19,6 +19,7 @@ struct Pump {
     int fd; /* -1 when done */
     guint watch;
     bool holds_partial_lines;
+    int write_error;
 };
 
 static bool is_ready(int fd, GIOCondition condition)
@@ -110,10 +111,12 @@ static void write_waiting(void *context)
     while ((size = next_write_size(pump, bytes = link_peek(pump->link, pump->channel))) &&
            pump->fd >= 0 && is_ready(pump->fd, G_IO_OUT)) {
         ssize_t written = write(pump->fd, bytes.data, size);
-        if (written >= 0)
+        if (written >= 0) {
             link_consume(pump->link, pump->channel, (size_t)written);
-        else if (errno != EAGAIN && errno != EINTR)
+        } else if (errno != EAGAIN && errno != EINTR) {
+            pump->write_error = errno == EPIPE ? 0 : errno;
             close_pump(pump);
+        }
     }
     if (pump->fd < 0)
         link_consume(pump->link, pump->channel, bytes.size);
@@ -158,6 +161,11 @@ void pump_release_partial_line(Pump *pump)
 bool pump_is_done(const Pump *pump)
 {
     return pump->fd < 0;
+}
+
+int pump_write_error(const Pump *pump)
+{
+    return pump->write_error;
 }
 
 void pump_free(Pump *pump)

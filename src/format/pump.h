@@ -21,3 +21,6 @@ void pump_finish(Pump *pump);
 void pump_release_partial_line(Pump *pump);
 
 bool pump_is_done(const Pump *pump);
+
+/* The errno that ended its writing, or 0. A reader that goes away is no error. */
+int pump_write_error(const Pump *pump);

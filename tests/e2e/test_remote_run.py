@@ -134,6 +134,19 @@ def test_a_stripped_copy_in_the_cache_does_not_hide_the_whole_one(client, ssh_ri
     assert client.collect("app/whole", 5, flags=ON_GW).rows()[0]["function"] == "f60"
 
 
+def test_a_rebuild_with_the_same_code_and_no_build_id_has_its_own_names(client, ssh_rig, programs):
+    for name in ("first", "second"):
+        build_there(client, ssh_rig, programs,
+                    f"gcc -O2 -g -Df60={name} -Wl,--build-id=none main.c -o app")
+        assert client.collect("app/app", 5, flags=ON_GW).rows()[0]["function"] == name
+
+
+def test_output_that_cannot_be_written_is_reported(client):
+    with open("/dev/full", "w") as full:
+        result = client.collect("echo", "lost", flags=[*ON_GW, "-q"], stdout=full)
+    assert "could not all be written here: No space left" in result.run.stderr
+
+
 def test_output_keeps_its_order_and_its_late_lines(client):
     script = "exec > >(sleep .3; cat) 2>&1; echo late"
     late = client.collect("bash", "-c", script, flags=[*ON_GW, "-q"])
