@@ -152,6 +152,12 @@ static bool check_metric(Comparison *comparison, const Selection *selection, GEr
                     "%s measures %s, and the first result measures %s; compare results of one "
                     "analysis, or choose with --metric or --event",
                     directory, metric.title, comparison->metric.title);
+    if (selection->absent_id)
+        return fail(error, ERROR_MISSING,
+                    "%s has no %s %s, so the runs would not be filtered alike; filter by a "
+                    "thread's or process's name",
+                    directory, key_table[selection->absent_id->key].name,
+                    selection->absent_id->value);
     if (!selection->total.samples)
         return fail(error, ERROR_MISSING,
                     "%s has no samples to compare; `sonde report -r %s`, with the same filters, "

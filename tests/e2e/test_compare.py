@@ -91,6 +91,7 @@ def test_csv_has_the_rows_of_json(owner):
     (["before", "absent"], 1, "absent"),
     (["before", "after", "--fail-above", "ten"], 2, "not a percentage"),
     (["before", "after", "--filter", "function=absent"], 1, "no samples to compare"),
+    (["before", "after", "--filter", "thread!=1"], 1, "would not be filtered alike"),
     ([",".join(["before/1"] * 101), "after"], 2, "the limit is 100"),
 ])
 def test_bad_input_is_refused_with_its_cause(owner, words, status, cause):
