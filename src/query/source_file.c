@@ -120,6 +120,11 @@ SourceText *source_text_find(const ProfileSourceFile *file, const SourceSearch *
              "%s has changed since the program was built, so its text is not shown; collect "
              "again, or point --source-search-dir at the version that ran",
              changed);
+    else if (file->doubtful && !file->has_md5 && g_file_test(file->path_bytes, G_FILE_TEST_EXISTS))
+        fail(error, ERROR_MISSING,
+             "nothing shows that the %s here is the one that was built; if it is, give its folder "
+             "to --source-search-dir",
+             file->path);
     else
         fail(error, ERROR_MISSING,
              "cannot read %s; say where it is with --source-search-dir DIR or --source-map OLD=NEW",
