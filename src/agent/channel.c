@@ -104,7 +104,7 @@ uint32_t channel_open(void)
     static bool has_tried;
     const char *name = has_tried ? NULL : secure_getenv(AGENT_VARIABLE);
     has_tried = true;
-    if (name && *name)
+    if (name)
         connect_to_probe(name);
     return channel_shared() ? shared->wants : 0;
 }

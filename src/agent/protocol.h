@@ -13,7 +13,9 @@
 
 #define ITT_VARIABLE "SONDE_ITT" /* the ITT collector has a channel of its own */
 #ifndef AGENT_VARIABLE
-#define AGENT_VARIABLE "SONDE_AGENT" /* UID-RANDOM: the probe's user, and its abstract socket */
+/* The probe's abstract socket. The name begins with its user, and ends with the number of its
+ * seccomp filters. */
+#define AGENT_VARIABLE "SONDE_AGENT"
 #endif
 
 /* AddressSanitizer otherwise ends a program in which its own library is not the first. */

@@ -1,14 +1,18 @@
 /* Withdraws from a process that shuts itself in. A seccomp filter may kill it for one of the
  * agent's system calls, and strict mode or PR_SET_TSC for a read of the clock. */
+#include "agent/sandbox.h"
+
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/seccomp.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 
 #include "agent/channel.h"
 
-enum { ARGUMENT_COUNT = 6, ERRNO_MAX = 4095 };
+enum { ARGUMENT_COUNT = 6, ERRNO_MAX = 4095, STATUS_MAX_SIZE = 16 << 10 };
 
 static __typeof__(syscall) *next_syscall;
 static __typeof__(prctl) *next_prctl;
@@ -61,11 +65,30 @@ static void withdraw(void)
     int saved_errno = errno;
     channel_send(&(Outgoing){.kind = AGENT_SANDBOXED});
     channel_close();
-    /* The programs that it runs inherit the filter, so their agents must not connect. */
-    char *address = getenv(AGENT_VARIABLE);
-    if (address)
-        *address = '\0';
     errno = saved_errno;
+}
+
+static long status_number(const char *status, const char *key)
+{
+    const char *line = strstr(status, key);
+    return line ? strtol(line + strlen(key), NULL, 10) : 0;
+}
+
+/* The loader has just opened and read files, so the filter allows that much. */
+bool sandbox_is_inherited(void)
+{
+    static char status[STATUS_MAX_SIZE];
+    const char *probes_count = strrchr(secure_getenv(AGENT_VARIABLE) ?: "", '-');
+    long fd = probes_count ? syscall(SYS_openat, (long)AT_FDCWD, "/proc/self/status",
+                                     (long)(O_RDONLY | O_CLOEXEC))
+                           : -1;
+    if (fd < 0)
+        return false;
+    syscall(SYS_read, fd, status, sizeof status - 1);
+    syscall(SYS_close, fd);
+    long count =
+        status_number(status, "\nSeccomp_filters:") ?: status_number(status, "\nSeccomp:") > 0;
+    return count > strtol(probes_count + 1, NULL, 10);
 }
 
 /* Like the C library's, these pass on as many arguments as any call can have. */

@@ -12,4 +12,5 @@
 /* Begins the code of a note that says a part of the program is missing. It is shown as a warning.
  */
 #define NOTE_UNRECORDED "unrecorded-"
+#define NOTE_HEAP_SANDBOXED NOTE_UNRECORDED "sandboxed:" /* and the program's name */
 #define NOTE_HEAP_UNFINISHED "heap-unfinished"

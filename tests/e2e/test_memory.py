@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from support.figures import section
+from support.figures import remark, section
 from support.programs import CHECKOUT, require_tool
 from support.runner import Result
 from support.waiting import wait_until
@@ -162,6 +162,13 @@ def test_a_program_that_shuts_itself_in_is_left_alone(sonde, programs, way, chil
     result = collect(sonde, programs.build("heap/sandboxed.c", flags=FLAGS), way, *child)
     assert "before" in functions(result) and "after" not in functions(result)
     assert "shut itself in a sandbox" in result.summary["warnings"][0]
+    assert "cut off" in remark(result, "leaked_bytes")
+
+
+def test_a_program_that_starts_under_a_filter_runs_without_the_agent(sonde, programs, rough):
+    wrapper = programs.build("heap/sandboxed.c", flags=[*FLAGS, "-static"])
+    result = collect(sonde, wrapper, "seccomp", rough)
+    assert not result.rows() and "without sonde's agent" in result.summary["warnings"][0]
 
 
 def test_a_program_that_only_asks_about_seccomp_is_recorded(sonde, programs):

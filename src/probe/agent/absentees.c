@@ -75,7 +75,8 @@ static const char *explain(const char *given, const char *directory)
     g_autoptr(ElfFile) file = path ? elf_file_open(path, NULL) : NULL;
     return (file ? explain_file(file) : NULL)
                ?: "it is static, privileged, 32-bit or not built with glibc, or it was started "
-                  "without LD_PRELOAD and SONDE_AGENT or in another network namespace; run a "
+                  "without LD_PRELOAD and SONDE_AGENT, under a seccomp filter or in another "
+                  "network namespace; run a "
                   "dynamically linked build directly";
 }
 

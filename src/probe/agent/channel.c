@@ -12,6 +12,7 @@
 
 #include "format/error.h"
 #include "probe/procfs.h"
+#include "probe/ptrace/task_status.h"
 
 struct AgentChannel {
     AgentShared *shared;
@@ -57,8 +58,10 @@ AgentChannel *agent_channel_new_sized(const char *variable, size_t size, GPtrArr
     AgentChannel *channel = g_new0(AgentChannel, 1);
     channel->memory_fd = channel->listener = -1;
     channel->bell_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    g_autofree char *name =
-        g_strdup_printf("%u-sonde-%08x%08x", geteuid(), g_random_int(), g_random_int());
+    TaskStatus own = {0};
+    task_status_read(getpid(), &own);
+    g_autofree char *name = g_strdup_printf("%u-sonde-%08x%08x-%u", geteuid(), g_random_int(),
+                                            g_random_int(), own.filter_count);
     if (channel->bell_fd < 0 || !make_shared_memory(channel, size) || !listen_at(channel, name)) {
         fail(error, ERROR_FAILED,
              "cannot open a channel for sonde's agent: %s; check `ulimit -a`, or collect hotspots, "

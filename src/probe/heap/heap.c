@@ -61,7 +61,7 @@ static void note_own_allocator(Heap *heap, const Peer *peer)
 
 static void note_sandbox(Heap *heap, const Peer *peer)
 {
-    g_autofree char *code = g_strconcat(NOTE_UNRECORDED "sandboxed:", peer->process->name, NULL);
+    g_autofree char *code = g_strconcat(NOTE_HEAP_SANDBOXED, peer->process->name, NULL);
     emitter_note(heap->capture->emitter, code,
                  "%s shut itself in a sandbox, such as seccomp, where sonde's agent could get it "
                  "killed, so from then on neither it nor its children were recorded, and what it "

@@ -21,11 +21,12 @@ static double sum_of_facts(const Profile *profile, const char *key)
     return sum;
 }
 
-/* Where it was killed or left running, it had no chance to free anything. */
+/* Where it was killed, left running or no longer recorded, what it would free was not seen. */
 static bool ran_to_its_end(const Profile *profile)
 {
     for (uint32_t i = 0; i < profile->note_count; i++) {
-        if (strcmp(profile->notes[i].code, NOTE_HEAP_UNFINISHED) == 0)
+        if (strcmp(profile->notes[i].code, NOTE_HEAP_UNFINISHED) == 0 ||
+            g_str_has_prefix(profile->notes[i].code, NOTE_HEAP_SANDBOXED))
             return false;
     }
     for (StreamIndex i = 0; i < profile->stream_count; i++) {
