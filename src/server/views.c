@@ -167,7 +167,8 @@ static json_t *answer(Ask *ask, ViewHandler *handler, const Snapshot *snapshot, 
 json_t *view_call(Call *call, ViewHandler *handler, GError **error)
 {
     g_autofree char *directory = call_result(call, error);
-    Ask ask = {call, directory, .room = REPLY_ROOM};
+    g_autoptr(GArray) carried = g_array_new(false, false, sizeof(Filter));
+    Ask ask = {call, directory, .carried = carried, .room = REPLY_ROOM};
     g_auto(Query) query = {0};
     g_autofree char *key = directory ? read_query(&ask, handler, &query, error) : NULL;
     g_autoptr(Snapshot) snapshot = NULL;
@@ -181,6 +182,11 @@ json_t *view_call(Call *call, ViewHandler *handler, GError **error)
                          "done", json_of_count(loading.done), "total",
                          json_of_count(loading.total));
     }
-    g_autoptr(Scope) scope = ask.scope = scope_enter(snapshot, key, &query, error);
+    bool compares =
+        handler == answer_compare || (handler == answer_flame && call_text(call, "before"));
+    if (compares && !ask_carry_filters(&ask, snapshot->profile, &query, error))
+        return NULL;
+    g_autofree char *scope_key = g_strconcat(carried->len ? "by name " : "", key, NULL);
+    g_autoptr(Scope) scope = ask.scope = scope_enter(snapshot, scope_key, &query, error);
     return scope ? answer(&ask, handler, snapshot, error) : NULL;
 }
