@@ -97,16 +97,17 @@ static char *read_query(const Ask *ask, ViewHandler *handler, Query *query, GErr
     const Call *call = ask->call;
     const char *time = call_text(call, "time"), *mode = call_text(call, "call_stack_mode");
     const char *ignored_key = handler == answer_values ? call_text(call, "key") : NULL;
-    bool shows_inlined = true;
+    bool shows_inlined = true, is_ranked = handler != answer_summary;
     g_autoptr(GString) key = g_string_new(NULL);
     if (!add_filters(call, ignored_key ?: "", query, key, error) ||
         (time && !query_set_time_range(query, time, error)) ||
         (mode && !query_set_call_stack_mode(query, mode, error)) ||
-        !ask_switch(ask, "inline", &shows_inlined, error))
+        !ask_switch(ask, "inline", &shows_inlined, error) ||
+        (!is_ranked && !ask_switch(ask, "ranked", &is_ranked, error)))
         return NULL;
     query->no_inline = !shows_inlined;
-    query->event = handler == answer_summary ? NULL : call_text(call, "event");
-    query->metric = handler == answer_summary ? NULL : call_text(call, "metric");
+    query->event = is_ranked ? call_text(call, "event") : NULL;
+    query->metric = is_ranked ? call_text(call, "metric") : NULL;
     query->cancelled = &call->cancelled;
     return g_strdup_printf("%s/%s/%d/%d/%s/%s", key->str, time ?: "", query->call_stack_mode,
                            shows_inlined, query->metric ?: "", query->event ?: "");

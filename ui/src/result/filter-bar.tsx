@@ -171,6 +171,7 @@ export function FilterBar({ summary, head }: { summary: Summary; head: Head | un
 }
 
 export function NothingSelected({ head }: { head: Head }) {
+  const { metric, event } = useSelection();
   if (head.unfiltered > 0) {
     return (
       <Empty icon="filter" title="No samples pass the filters">
@@ -178,6 +179,12 @@ export function NothingSelected({ head }: { head: Head }) {
       </Empty>
     );
   }
+  if (metric ?? event)
+    return (
+      <Empty icon="chart" title={`Nothing counts as “${head.metrics[0].title}”`}>
+        <p>Choose another metric.</p>
+      </Empty>
+    );
   if (head.running)
     return (
       <Empty icon="chart" title="No samples yet">

@@ -209,7 +209,7 @@ function SourceBar({ data, line }: { data: Source; line: number | null }) {
 /** With none chosen, the hottest that has source, unless that one hardly matters. */
 function useFunctionId() {
   const chosen = useRoute().get("function");
-  const summary = useView<Summary>("summary", chosen ? null : { limit: HOTSPOTS, event: null });
+  const summary = useView<Summary>("summary", chosen ? null : { limit: HOTSPOTS, ranked: 1 });
   const { data } = summary;
   const matters = (hotspot: Hotspot) =>
     data && shareOf(weightOf(hotspot, data.metrics[0].key), data.selected) >= 0.05;

@@ -22,7 +22,7 @@ const LIVE_HOTSPOTS = 5;
 
 /** `output` is the program's, where the server started it. */
 export function SummaryView({ output }: { output: string | undefined }) {
-  const view = useView<Summary>("summary", { limit: HOTSPOTS, event: null });
+  const view = useView<Summary>("summary", { limit: HOTSPOTS, ranked: 1 });
   const { data: summary } = view;
   if (!summary) return <Pending of={view} />;
   return (
