@@ -10,7 +10,7 @@ import { IconButton } from "../widgets/icon";
 import { useSize } from "../widgets/measure";
 import { Notice, Pending } from "../widgets/states";
 import { FlameCanvas, FlameFooter, levelsFrom } from "./flame-canvas";
-import { linkToView, openFunction, useView } from "./selection";
+import { linkToSearch, openFunction, useView } from "./selection";
 
 /** The percentage at either end of an interval's picture. */
 const SCALE = 100;
@@ -112,7 +112,7 @@ function Changes({ data }: { data: Compared }) {
           {rows.map((row, i) => (
             <tr key={i} class={row.verdict}>
               <td class="words" title={row.function}>
-                <a href={linkToView("bottom-up", { search: row.function })}>{row.function}</a>
+                <a href={linkToSearch(row.function)}>{row.function}</a>
               </td>
               <td class="words hint">{row.module}</td>
               <ChangeCells change={row} metric={metric} />

@@ -56,6 +56,10 @@ export function linkToView(view: string, more: Parameters = {}) {
   return linkWith({ ...VIEW_STATE, view, ...more });
 }
 
+/** Names the grouping, because that of waits has no functions at its top. */
+export const linkToSearch = (search: string) =>
+  linkToView("bottom-up", { group: "function", search });
+
 export function openFunction(view: string, id: string | null, more: Parameters = {}) {
   if (id) go({ ...VIEW_STATE, view, function: id, ...more });
 }

@@ -3,7 +3,7 @@ import { Output } from "../configure/job";
 import { Pending } from "../widgets/states";
 import { NothingSelected } from "./filter-bar";
 import { Insights } from "./insights";
-import { linkToView, useView } from "./selection";
+import { linkToSearch, linkToView, useView } from "./selection";
 import {
   Card,
   Events,
@@ -30,8 +30,8 @@ export function SummaryView({ output }: { output: string | undefined }) {
       <div class="cards">
         <Figures summary={summary} />
         <Warnings head={summary} />
-        <Insights summary={summary} link={(name) => linkToView("bottom-up", { search: name })} />
-        <Card title="Top Hotspots" wide aside={<a href={linkToView("bottom-up")}>All functions</a>}>
+        <Insights summary={summary} link={linkToSearch} />
+        <Card title="Top Hotspots" wide aside={<a href={linkToView("bottom-up", { group: "function" })}>All functions</a>}>
           {summary.hotspots.length ? (
             <Hotspots
               head={summary}
