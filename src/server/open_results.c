@@ -90,6 +90,8 @@ static void note_progress(const char *activity, uint64_t done, uint64_t total, v
 
 static Snapshot *read_snapshot(Entry *entry, GError **error)
 {
+    Manifest manifest = {0};
+    manifest_read(entry->directory, &manifest, NULL);
     /* A finished result is read afresh, so that it has the names that the command line shows. */
     if (!entry->is_running)
         g_clear_pointer(&entry->result, result_free);
@@ -98,7 +100,7 @@ static Snapshot *read_snapshot(Entry *entry, GError **error)
     Profile *profile = entry->result ? result_snapshot(entry->result, error) : NULL;
     if (!entry->is_running || !profile)
         g_clear_pointer(&entry->result, result_free);
-    return profile ? snapshot_new(profile, entry->is_running) : NULL;
+    return profile ? snapshot_new(profile, entry->is_running, manifest.created_ns) : NULL;
 }
 
 static void load(void *data, void *context)

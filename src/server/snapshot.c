@@ -46,11 +46,12 @@ static void scope_unref(void *scope)
     g_atomic_rc_box_release_full(scope, scope_clear);
 }
 
-Snapshot *snapshot_new(Profile *profile, bool is_running)
+Snapshot *snapshot_new(Profile *profile, bool is_running, int64_t created_ns)
 {
     Snapshot *snapshot = g_atomic_rc_box_new0(Snapshot);
     snapshot->profile = profile;
     snapshot->is_running = is_running;
+    snapshot->created_ns = created_ns;
     name_hashes_init(&snapshot->hashes, profile);
     return snapshot;
 }

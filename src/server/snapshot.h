@@ -11,12 +11,13 @@ typedef struct {
     Profile *profile;
     NameHashes hashes;
     bool is_running;
+    int64_t created_ns; /* tells it from another result of the same name; 0 if unknown */
     GMutex lock;
     GQueue scopes; /* last used first */
 } Snapshot;
 
 /* Takes over `profile`. */
-Snapshot *snapshot_new(Profile *profile, bool is_running);
+Snapshot *snapshot_new(Profile *profile, bool is_running, int64_t created_ns);
 Snapshot *snapshot_ref(Snapshot *snapshot);
 void snapshot_unref(Snapshot *snapshot);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Snapshot, snapshot_unref)

@@ -126,7 +126,7 @@ static json_t *metrics_json(const Analysis *analysis)
     return metrics;
 }
 
-static void put_head(Ask *ask, bool is_running)
+static void put_head(Ask *ask, const Snapshot *snapshot)
 {
     const Selection *selection = ask->view.selection;
     json_t *warnings = json_array();
@@ -134,7 +134,9 @@ static void put_head(Ask *ask, bool is_running)
     for (guint i = 0; i < ask->view.warnings->len; i++)
         ask_append(ask, warnings, json_of_name(ask->view.warnings->pdata[i]));
     json_put(ask->reply, "warnings", warnings);
-    json_put(ask->reply, "running", json_boolean(is_running));
+    json_put(ask->reply, "running", json_boolean(snapshot->is_running));
+    json_put(ask->reply, "created_s",
+             snapshot->created_ns > 0 ? json_of_seconds(snapshot->created_ns) : json_null());
     json_put(ask->reply, "elapsed_s", json_of_seconds(selection->profile->elapsed_ns));
     json_put(ask->reply, "metrics", metrics_json(selection->analysis));
     json_put(ask->reply, "selected", weight_json(ask, selection->total.column[0]));
@@ -161,7 +163,7 @@ static json_t *answer(Ask *ask, ViewHandler *handler, const Snapshot *snapshot, 
                        .warnings = warnings};
     if (!handler(ask, error))
         return NULL;
-    put_head(ask, snapshot->is_running);
+    put_head(ask, snapshot);
     return g_steal_pointer(&reply);
 }
 

@@ -153,6 +153,8 @@ export interface Metric {
 }
 export interface Head {
   running: boolean;
+  /** Absent from the HTML report. */
+  created_s?: number | null;
   elapsed_s: number;
   metrics: [Metric, ...Metric[]];
   selected: number;

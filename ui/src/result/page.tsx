@@ -1,5 +1,5 @@
 import { useCallback, useEffect, useState } from "preact/hooks";
-import { useGet, useLatest } from "../api/hooks";
+import { type Remote, useGet, useLatest } from "../api/hooks";
 import type { Head, Job, Summary } from "../api/types";
 import { Output, useJob } from "../configure/job";
 import { baseName, capitalize, plural } from "../format";
@@ -71,7 +71,16 @@ function View({
   return <SummaryView output={output} />;
 }
 
-function Views({ summary, result }: { summary: Summary; result: string }) {
+/** Another run can take an open result's name. `seen` is when a newer reply says it was created. */
+function useReloadIfReplaced(whole: Remote<Summary>, seen: Head["created_s"]) {
+  const latest = useLatest(whole);
+  useEffect(() => {
+    const { data, stale, reload } = latest.current;
+    if (!stale && seen !== data?.created_s) reload();
+  }, [seen, latest]);
+}
+
+function Views({ whole, summary, result }: { whole: Remote<Summary>; summary: Summary; result: string }) {
   const view = useRoute().get("view") ?? "summary";
   // A view that asks nothing, or fails, leaves behind the figures of an earlier selection.
   const selection = JSON.stringify(useSelection());
@@ -82,6 +91,7 @@ function Views({ summary, result }: { summary: Summary; result: string }) {
     [latest],
   );
   const head = reported?.head;
+  useReloadIfReplaced(whole, (head ?? summary).created_s);
   const jobs = useGet<{ jobs: Job[] }>("jobs", {}).data?.jobs;
   const { job, output } = useJob(jobs?.find((each) => each.result === result)?.id);
   const rankCount = summary.job?.recorded_count ?? 0;
@@ -128,12 +138,12 @@ export function ResultPage({ result }: { result: string }) {
   const { server, listing, refresh } = useWorkspace();
   const whole = useGet<Summary>("view/summary", { result, limit: HOTSPOTS }, isRunning);
   const { data: summary } = whole;
-  const project = listing.projects.find(
-    ({ path }) => path === listing.results.find((each) => each.path === result)?.project,
-  );
+  const listed = listing.results.find((each) => each.path === result);
+  const project = listing.projects.find(({ path }) => path === listed?.project);
+  useReloadIfReplaced(whole, listed?.created_s);
   const analysis =
     server.analyses.find(({ name }) => name === summary?.analysis)?.title ?? summary?.analysis;
-  useEffect(refresh, [summary?.running, refresh]);
+  useEffect(refresh, [summary?.running, summary?.created_s, refresh]);
   return (
     <>
       <PageHeader title={baseName(result)} project={project}>
@@ -162,7 +172,7 @@ export function ResultPage({ result }: { result: string }) {
         )}
       </PageHeader>
       {summary ? (
-        <Views summary={summary} result={result} />
+        <Views key={summary.created_s} whole={whole} summary={summary} result={result} />
       ) : (
         <Pending of={whole}>
           <a class="button" href="#">
