@@ -80,7 +80,7 @@ static bool list_level(Ask *ask, const Levels *levels, unsigned level, RowId par
     *rows = rows_new(grouped->calls->groups, &shown);
     add_level_rows(ask, grouped, levels, level, parent.hash, rows);
     if (level && !rows->list->len)
-        return fail_unselected(error);
+        return fail_unselected(ask, error);
     if (!rows_arrange(ask, rows, error))
         return false;
     g_clear_pointer(&grouped->rows, g_array_unref);
@@ -116,13 +116,14 @@ static bool list_callers(Ask *ask, const Grouping *keys, RowId chain, Rows *rows
         row->is_expandable |= has_caller(tree, caller);
     }
     rows_sort_by_total(rows);
-    return matches->len ? rows_arrange(ask, rows, error) : fail_unselected(error);
+    return matches->len ? rows_arrange(ask, rows, error) : fail_unselected(ask, error);
 }
 
-static bool read_row_id(const char *text, const Levels *levels, RowId *id, GError **error)
+static bool read_row_id(const Ask *ask, const char *text, const Levels *levels, RowId *id,
+                        GError **error)
 {
     return row_id_parse(text, id, error) &&
-           (id->is_chain || id->length < levels->count || fail_unselected(error));
+           (id->is_chain || id->length < levels->count || fail_unselected(ask, error));
 }
 
 static bool list_rows(Ask *ask, const Levels *levels, Rows *rows, GError **error)
@@ -131,7 +132,7 @@ static bool list_rows(Ask *ask, const Levels *levels, Rows *rows, GError **error
     RowId id;
     if (!parent)
         return list_level(ask, levels, 0, EMPTY_CHAIN, rows, error);
-    if (!read_row_id(parent, levels, &id, error))
+    if (!read_row_id(ask, parent, levels, &id, error))
         return false;
     if (id.is_chain)
         return list_callers(ask, &levels->keys[levels->count - 1], id, rows, error);
@@ -212,7 +213,7 @@ bool answer_stacks(Ask *ask, GError **error)
     RowId id;
     const char *row = call_need(ask->call, "row", error);
     if (!row || !ask_levels(ask, &levels, error) || !ask_paging(ask, 10, 50, &paging, error) ||
-        !read_row_id(row, &levels, &id, error))
+        !read_row_id(ask, row, &levels, &id, error))
         return false;
     const Grouping *keys = &levels.keys[id.is_chain ? levels.count - 1 : id.length];
     Grouping with_lines = *keys;

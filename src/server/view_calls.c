@@ -60,7 +60,7 @@ bool answer_top_down(Ask *ask, GError **error)
         return false;
     NodeIndex parent = grouped_find_path(grouped, path);
     if (parent == NO_INDEX)
-        return fail_unselected(error);
+        return fail_unselected(ask, error);
     if (!put_children(ask, ask->reply, grouped, parent, path, paging, error))
         return false;
     if (opens_hot_path)
@@ -107,7 +107,7 @@ bool answer_callers(Ask *ask, GError **error)
            !groups_is_among(table->groups, own->group, functions))
         own++;
     if (own == table->rows + table->count)
-        return fail_unselected(error);
+        return fail_unselected(ask, error);
 
     Row row = row_of(grouped, own->group, own);
     json_put(ask->reply, "function", row_json(ask, &(Rows){table->groups, grouping, NULL}, &row));

@@ -155,7 +155,7 @@ bool answer_source(Ask *ask, GError **error)
                    "this function has no line numbers; unless it is kernel or generated code, "
                    "build it with -g, or give its debug file to "
                    "`sonde finalize --search-dir DIR`");
-        return (lines->len && !call_text(ask->call, "file")) || fail_unselected(error);
+        return (lines->len && !call_text(ask->call, "file")) || fail_unselected(ask, error);
     }
     json_put(ask->reply, "file", json_of_text(file_name(ask, hottest->place.file)));
     json_put(ask->reply, "hottest_line", json_of_count(hottest->place.line));
@@ -212,7 +212,7 @@ bool answer_assembly(Ask *ask, GError **error)
         return false;
     const GArray *all = assembly->instructions;
     if (!all->len)
-        return fail_unselected(error);
+        return fail_unselected(ask, error);
     uint32_t hottest = find_hottest(all, 0, NULL);
     uint32_t centre = find_hottest(all, line, call_text(ask->call, "file"));
     if (!call_text(ask->call, "offset"))

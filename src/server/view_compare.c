@@ -54,7 +54,9 @@ bool ask_carry_filters(Ask *ask, const Profile *profile, Query *query, GError **
 {
     for (guint i = query->filters ? query->filters->len : 0; i-- > 0;) {
         Filter filter = g_array_index(query->filters, Filter, i);
-        Key key = filter.key == KEY_TID ? KEY_THREAD : filter.key == KEY_PID ? KEY_PROCESS : filter.key;
+        Key key = filter.key == KEY_TID   ? KEY_THREAD
+                  : filter.key == KEY_PID ? KEY_PROCESS
+                                          : filter.key;
         if ((key != KEY_THREAD && key != KEY_PROCESS) || filter.number == UINT64_MAX ||
             (key == filter.key && has_name(profile, key, filter.value, UINT64_MAX)))
             continue;
@@ -98,12 +100,26 @@ static Snapshot *open_other(const Ask *ask, const char *path, GError **error)
                : NULL;
 }
 
+/* The remedy for results that measure different things is in flags, which the page lacks. */
+static bool add_run(const Ask *ask, Comparison *comparison, const Profile *profile, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    if (comparison_add(comparison, profile, ask->view.selection->query, &cause))
+        return true;
+    if (cause->code != ERROR_USAGE)
+        return fail(error, cause->code, "%s", cause->message);
+    g_autofree char *name = g_path_get_basename(profile->directory);
+    return fail(error, ERROR_USAGE,
+                "%s does not measure what the other runs do; compare results of one analysis, or "
+                "choose a Metric that all of them have",
+                name);
+}
+
 static bool add_runs(const Ask *ask, Comparison *comparison, const GPtrArray *paths, GError **error)
 {
     for (guint i = 0; i < paths->len; i++) {
         g_autoptr(Snapshot) snapshot = open_other(ask, paths->pdata[i], error);
-        if (!snapshot ||
-            !comparison_add(comparison, snapshot->profile, ask->view.selection->query, error))
+        if (!snapshot || !add_run(ask, comparison, snapshot->profile, error))
             return false;
     }
     return true;
@@ -131,7 +147,7 @@ bool answer_compare(Ask *ask, GError **error)
         return false;
     g_autoptr(Comparison) comparison = comparison_new(before->len, after->len + 1, error);
     if (!comparison || !add_runs(ask, comparison, before, error) ||
-        !comparison_add(comparison, ask->view.profile, ask->view.selection->query, error) ||
+        !add_run(ask, comparison, ask->view.profile, error) ||
         !add_runs(ask, comparison, after, error))
         return false;
     comparison_finish(comparison);

@@ -68,7 +68,7 @@ static bool zoom_top_down(Flame *flame, GError **error)
     const CallTree *tree = flame->grouped->calls;
     flame->root = grouped_find_path(flame->grouped, flame->root_id);
     if (flame->root == NO_INDEX)
-        return fail_unselected(error);
+        return fail_unselected(flame->ask, error);
     flame->stacks[flame->root] = true;
     for (NodeIndex i = flame->root + 1; i < tree->nodes->len; i++)
         flame->stacks[i] = flame->stacks[call_tree_at(tree, i)->parent];
@@ -122,7 +122,7 @@ static bool zoom_inverted(Flame *flame, GError **error)
     g_autoptr(GArray) matches = find_zoomed_stacks(flame);
     bool is_zoomed = !flame->root_id.is_chain || flame->root_id.length;
     if (is_zoomed && !matches->len)
-        return fail_unselected(error);
+        return fail_unselected(flame->ask, error);
     g_autoptr(GArray) nodes = g_array_copy(tree->nodes);
     CallTree moved = {tree->groups, nodes};
     for (NodeIndex i = 0; i < nodes->len; i++)
@@ -138,7 +138,7 @@ static bool zoom_inverted(Flame *flame, GError **error)
     flame->inverse = call_tree_invert(&moved, NULL, sum / flame->width, error);
     if (flame->inverse && is_zoomed)
         trace_inverted_root(flame, g_array_index(matches, ChainMatch, 0));
-    return flame->inverse && (flame->root != NO_INDEX || fail_unselected(error));
+    return flame->inverse && (flame->root != NO_INDEX || fail_unselected(flame->ask, error));
 }
 
 static const CallTree *shown_tree(const Flame *flame)

@@ -42,11 +42,16 @@ bool ask_grouping(const Ask *ask, Key usual, Grouping *grouping, GError **error)
     return grouping_parse(grouping, call_text(ask->call, "group") ?: key_table[usual].name, error);
 }
 
-bool fail_unselected(GError **error)
+bool fail_unselected(const Ask *ask, GError **error)
 {
+    const Query *query = ask->view.selection->query;
     return fail(error, ERROR_MISSING,
-                "that is on none of the selected stacks; widen or remove a filter, or go back to "
-                "the whole view");
+                "the chosen function or row is on none of the selected stacks; %s%s%s%sgo back to "
+                "the whole view",
+                query->filters || query->has_time_range ? "widen or remove a filter, or " : "",
+                query->no_inline ? "turn on Inlined functions, or " : "",
+                query->call_stack_mode != STACKS_ALL ? "set Call stacks to All functions, or " : "",
+                query->metric || query->event ? "choose another Metric, or " : "");
 }
 
 bool *ask_function(Ask *ask, Need need, FunctionIndex *function, GError **error)

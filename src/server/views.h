@@ -58,7 +58,7 @@ bool ask_carry_filters(Ask *ask, const Profile *profile, Query *query, GError **
 uint64_t *ask_baseline(const Ask *ask, const CallTree *tree, GError **error);
 
 /* Fails with ERROR_MISSING, for an id that is on no selected stack. */
-bool fail_unselected(GError **error);
+bool fail_unselected(const Ask *ask, GError **error);
 
 static inline uint64_t paging_end(Paging paging, uint64_t count)
 {

@@ -54,6 +54,7 @@ function ChangeCells({ change, metric }: { change: Change; metric: Metric }) {
   const { verdict, percent, percent_low: low, percent_high: high } = change;
   const place = (value: number) => `${50 + (50 * clamp(value, -SCALE, SCALE)) / SCALE}%`;
   const words = metric.unit === "s" ? { more: "slower", less: "faster" } : undefined;
+  // Its ends are rounded outwards, as `sonde compare` does.
   const hasInterval = percent !== null && low !== null && high !== null;
   return (
     <>
@@ -62,7 +63,9 @@ function ChangeCells({ change, metric }: { change: Change; metric: Metric }) {
       <td class="figure change">
         {percent === null ? change.after > 0 && "new" : signed(percent, 1)}
       </td>
-      <td class="figure hint">{hasInterval && `${signed(low)} to ${signed(high)}`}</td>
+      <td class="figure hint">
+        {hasInterval && `${signed(Math.floor(low))} to ${signed(Math.ceil(high))}`}
+      </td>
       <td>
         <span class="interval">
           {hasInterval && <span style={{ left: place(low), right: place(-high) }} />}

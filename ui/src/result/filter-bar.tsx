@@ -111,7 +111,7 @@ export function FilterBar({ summary, head }: { summary: Summary; head: Head | un
   const events = summary.events.filter((event) => event.samples > 0);
   const metrics: Choices = others.length
     ? others.map(({ key, title }) => [key, title])
-    : events.map(({ name }) => [name, name]);
+    : events.filter(({ name }) => name !== first.title).map(({ name }) => [name, name]);
   const keys = [
     ...KEYS,
     ...(summary.analysis === "threading" ? WAIT_KEYS : []),
@@ -171,7 +171,6 @@ export function FilterBar({ summary, head }: { summary: Summary; head: Head | un
 }
 
 export function NothingSelected({ head }: { head: Head }) {
-  const { metric, event } = useSelection();
   if (head.unfiltered > 0) {
     return (
       <Empty icon="filter" title="No samples pass the filters">
@@ -179,12 +178,6 @@ export function NothingSelected({ head }: { head: Head }) {
       </Empty>
     );
   }
-  if (metric ?? event)
-    return (
-      <Empty icon="chart" title={`Nothing counts as “${head.metrics[0].title}”`}>
-        <p>Choose another metric.</p>
-      </Empty>
-    );
   if (head.running)
     return (
       <Empty icon="chart" title="No samples yet">

@@ -80,7 +80,15 @@ function useReloadIfReplaced(whole: Remote<Summary>, seen: Head["created_s"]) {
   }, [seen, latest]);
 }
 
-function Views({ whole, summary, result }: { whole: Remote<Summary>; summary: Summary; result: string }) {
+function Views({
+  whole,
+  summary,
+  result,
+}: {
+  whole: Remote<Summary>;
+  summary: Summary;
+  result: string;
+}) {
   const view = useRoute().get("view") ?? "summary";
   // A view that asks nothing, or fails, leaves behind the figures of an earlier selection.
   const selection = JSON.stringify(useSelection());

@@ -31,7 +31,11 @@ export function SummaryView({ output }: { output: string | undefined }) {
         <Figures summary={summary} />
         <Warnings head={summary} />
         <Insights summary={summary} link={linkToSearch} />
-        <Card title="Top Hotspots" wide aside={<a href={linkToView("bottom-up", { group: "function" })}>All functions</a>}>
+        <Card
+          title="Top Hotspots"
+          wide
+          aside={<a href={linkToView("bottom-up", { group: "function" })}>All functions</a>}
+        >
           {summary.hotspots.length ? (
             <Hotspots
               head={summary}

@@ -71,6 +71,8 @@ function describeEnd({ running, signal, exit_status }: Summary) {
 export function Figures({ summary }: { summary: Summary }) {
   const { average_cpus: average = null, cpus_allowed: allowed = null } = summary.utilization ?? {};
   const [metric] = summary.metrics;
+  // An event that is shown alone has only its own samples.
+  const { samples } = summary.events.find(({ name }) => name === metric.title) ?? summary;
   const figures = [
     (summary.elapsed_s > 0 || !summary.info.imported) && [
       "Elapsed time",
@@ -80,7 +82,7 @@ export function Figures({ summary }: { summary: Summary }) {
     [
       metric.title,
       formatWeight(weightOf(summary, metric.key) ?? summary.selected, metric),
-      plural(summary.samples, "sample"),
+      plural(samples, "sample"),
     ],
     average !== null && [
       "CPU utilization",

@@ -1,7 +1,7 @@
 import { useState } from "preact/hooks";
 import { useAction } from "../api/hooks";
 import type { Project, Result } from "../api/types";
-import { formatCount } from "../format";
+import { baseName, formatCount } from "../format";
 import { linkTo, useRoute } from "../route";
 import { Icon, IconButton, Logo } from "../widgets/icon";
 import { pointOf, showMenu } from "../widgets/overlays";
@@ -18,6 +18,12 @@ export function ResultIcon({ result }: { result: Result }) {
   return <Icon name={result.state === "damaged" ? "warning" : "chart"} />;
 }
 
+/** Drops the program's folder, and the shell's quotes around it. */
+const shorten = (command: string) =>
+  command.replace(/^(?:'[^']*'|\\.|\S)+/, (program) =>
+    baseName(program.replace(/'([^']*)'|\\(.)/g, "$1$2")),
+  );
+
 function ResultItem({ result }: { result: Result }) {
   const current = useRoute().get("result") === result.path;
   return (
@@ -30,7 +36,7 @@ function ResultItem({ result }: { result: Result }) {
         <ResultIcon result={result} />
         <span class="name">{result.name}</span>
         <span class="name hint">
-          {result.state === "damaged" ? "damaged" : result.command?.replace(/^\S*\//, "")}
+          {result.state === "damaged" ? "damaged" : shorten(result.command ?? "")}
         </span>
       </a>
       <IconButton
