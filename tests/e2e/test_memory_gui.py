@@ -1,5 +1,5 @@
 """A memory-consumption result in Chromium."""
-from support.browser import button, eventually, field, read_table
+from support.browser import button, eventually, field, link, read_table
 from support.gui import column, configure_launch, create_project, open_view
 from support.server import start_gui
 
@@ -10,12 +10,14 @@ BOTTOM_UP = "Function / Call Stack"
 
 def test_bytes_are_shown_as_such_and_each_column_ranks(sonde, programs, page):
     known = programs.build("heap/known.c", flags=("-O2", "-g", "-D_GNU_SOURCE", "-pthread"))
-    sonde.run("collect", "memory-consumption", "--exact", "-r", "known", "--", known, 200_000)
+    sonde.run_command("cp", known, "my app")
+    sonde.run("collect", "memory-consumption", "--exact", "-r", "known", "--", "./my app", 200_000)
     result = sonde.result("known")
     server = start_gui(sonde)
     page.goto(server.url)
     button(page, "Sign out").wait_for()
     server.url = page.url()
+    field(page, "Projects").get_by_text("my app 200000", exact=True).wait_for()
     open_view(page, server, result)
     page.get_by_text("callers --metric leaked_bytes -r known --function leak").wait_for()
     open_view(page, server, result, view="bottom-up")
@@ -25,6 +27,12 @@ def test_bytes_are_shown_as_such_and_each_column_ranks(sonde, programs, page):
                           "Allocations": "churn"}.items():
         page.get_by_role("columnheader").get_by_text(title).first().click()
         eventually(lambda: column(page, BOTTOM_UP)[:1], [leader])
+
+    link(page, "Summary").click()
+    field(page, "Metric").select_option("leaked_bytes")
+    eventually(lambda: column(page, "Hotspots")[:1], ["leak"])
+    open_view(page, server, result, view="source", metric="leaked_bytes")
+    page.locator("h3.function").get_by_text("leak", exact=True).wait_for()
 
 
 def test_exact_mode_has_a_switch_that_no_other_analysis_keeps(sonde, page):

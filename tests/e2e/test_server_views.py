@@ -142,6 +142,8 @@ def test_a_wrong_parameter_is_named(view):
         error = view.refusal(name, **parameters)
         assert error["code"] == "usage" and words in error["message"]
     assert view.refusal("top-down", parent="abc-3")["code"] == "missing"
+    remedy = view.refusal("top-down", parent="abc-3", inline=0)["message"]
+    assert "Inlined functions" in remedy and "filter" not in remedy
     for name in ("summary", "bottom-up", "top-down", "flame", "timeline"):
         empty = view(name, time="1000:")
         assert empty["selected"] == 0 and empty["warnings"]

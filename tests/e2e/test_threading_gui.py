@@ -1,5 +1,5 @@
 """The threading viewpoint in Chromium."""
-from support.browser import button, eventually, open_page, read_table
+from support.browser import button, eventually, field, open_page, read_table
 from support.gui import address_state, column, open_view, seconds
 from support.server import start_gui
 
@@ -23,3 +23,9 @@ def test_waits_are_grouped_by_object_and_the_timeline_shows_states(sonde, progra
         button(page.get_by_role("group", name="Thread states"), "Lock").click()
         eventually(lambda: address_state(page).get("filter"), ["wait_kind=lock"])
         eventually(lambda: column(page, BY_OBJECT)[:1], ["lock queue_lock"])
+
+        open_view(page, server, result)
+        caller = field(page, "Top waits").get_by_role("link").first()
+        name = caller.inner_text()
+        caller.click()
+        eventually(lambda: name in column(page, "Function / Call Stack"), True)
