@@ -42,11 +42,16 @@ bool ask_grouping(const Ask *ask, Key usual, Grouping *grouping, GError **error)
     return grouping_parse(grouping, call_text(ask->call, "group") ?: key_table[usual].name, error);
 }
 
-bool fail_unselected(GError **error)
+bool fail_unselected(const Ask *ask, GError **error)
 {
+    const Query *query = ask->view.selection->query;
     return fail(error, ERROR_MISSING,
-                "that is on none of the selected stacks; widen or remove a filter, or go back to "
-                "the whole view");
+                "the chosen function or row is on none of the selected stacks; %s%s%s%sgo back to "
+                "the whole view",
+                query->filters || query->has_time_range ? "widen or remove a filter, or " : "",
+                query->no_inline ? "turn on Inlined functions, or " : "",
+                query->call_stack_mode != STACKS_ALL ? "set Call stacks to All functions, or " : "",
+                query->metric || query->event ? "choose another Metric, or " : "");
 }
 
 bool *ask_function(Ask *ask, Need need, FunctionIndex *function, GError **error)
@@ -97,16 +102,17 @@ static char *read_query(const Ask *ask, ViewHandler *handler, Query *query, GErr
     const Call *call = ask->call;
     const char *time = call_text(call, "time"), *mode = call_text(call, "call_stack_mode");
     const char *ignored_key = handler == answer_values ? call_text(call, "key") : NULL;
-    bool shows_inlined = true;
+    bool shows_inlined = true, is_ranked = handler != answer_summary;
     g_autoptr(GString) key = g_string_new(NULL);
     if (!add_filters(call, ignored_key ?: "", query, key, error) ||
         (time && !query_set_time_range(query, time, error)) ||
         (mode && !query_set_call_stack_mode(query, mode, error)) ||
-        !ask_switch(ask, "inline", &shows_inlined, error))
+        !ask_switch(ask, "inline", &shows_inlined, error) ||
+        (!is_ranked && !ask_switch(ask, "ranked", &is_ranked, error)))
         return NULL;
     query->no_inline = !shows_inlined;
-    query->event = handler == answer_summary ? NULL : call_text(call, "event");
-    query->metric = handler == answer_summary ? NULL : call_text(call, "metric");
+    query->event = is_ranked ? call_text(call, "event") : NULL;
+    query->metric = is_ranked ? call_text(call, "metric") : NULL;
     query->cancelled = &call->cancelled;
     return g_strdup_printf("%s/%s/%d/%d/%s/%s", key->str, time ?: "", query->call_stack_mode,
                            shows_inlined, query->metric ?: "", query->event ?: "");
@@ -125,7 +131,7 @@ static json_t *metrics_json(const Analysis *analysis)
     return metrics;
 }
 
-static void put_head(Ask *ask, bool is_running)
+static void put_head(Ask *ask, const Snapshot *snapshot)
 {
     const Selection *selection = ask->view.selection;
     json_t *warnings = json_array();
@@ -133,7 +139,9 @@ static void put_head(Ask *ask, bool is_running)
     for (guint i = 0; i < ask->view.warnings->len; i++)
         ask_append(ask, warnings, json_of_name(ask->view.warnings->pdata[i]));
     json_put(ask->reply, "warnings", warnings);
-    json_put(ask->reply, "running", json_boolean(is_running));
+    json_put(ask->reply, "running", json_boolean(snapshot->is_running));
+    json_put(ask->reply, "created_s",
+             snapshot->created_ns > 0 ? json_of_seconds(snapshot->created_ns) : json_null());
     json_put(ask->reply, "elapsed_s", json_of_seconds(selection->profile->elapsed_ns));
     json_put(ask->reply, "metrics", metrics_json(selection->analysis));
     json_put(ask->reply, "selected", weight_json(ask, selection->total.column[0]));
@@ -160,14 +168,15 @@ static json_t *answer(Ask *ask, ViewHandler *handler, const Snapshot *snapshot, 
                        .warnings = warnings};
     if (!handler(ask, error))
         return NULL;
-    put_head(ask, snapshot->is_running);
+    put_head(ask, snapshot);
     return g_steal_pointer(&reply);
 }
 
 json_t *view_call(Call *call, ViewHandler *handler, GError **error)
 {
     g_autofree char *directory = call_result(call, error);
-    Ask ask = {call, directory, .room = REPLY_ROOM};
+    g_autoptr(GArray) carried = g_array_new(false, false, sizeof(Filter));
+    Ask ask = {call, directory, .carried = carried, .room = REPLY_ROOM};
     g_auto(Query) query = {0};
     g_autofree char *key = directory ? read_query(&ask, handler, &query, error) : NULL;
     g_autoptr(Snapshot) snapshot = NULL;
@@ -181,6 +190,11 @@ json_t *view_call(Call *call, ViewHandler *handler, GError **error)
                          "done", json_of_count(loading.done), "total",
                          json_of_count(loading.total));
     }
-    g_autoptr(Scope) scope = ask.scope = scope_enter(snapshot, key, &query, error);
+    bool compares =
+        handler == answer_compare || (handler == answer_flame && call_text(call, "before"));
+    if (compares && !ask_carry_filters(&ask, snapshot->profile, &query, error))
+        return NULL;
+    g_autofree char *scope_key = g_strconcat(carried->len ? "by name " : "", key, NULL);
+    g_autoptr(Scope) scope = ask.scope = scope_enter(snapshot, scope_key, &query, error);
     return scope ? answer(&ask, handler, snapshot, error) : NULL;
 }

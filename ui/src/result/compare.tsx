@@ -10,7 +10,7 @@ import { IconButton } from "../widgets/icon";
 import { useSize } from "../widgets/measure";
 import { Notice, Pending } from "../widgets/states";
 import { FlameCanvas, FlameFooter, levelsFrom } from "./flame-canvas";
-import { linkToView, openFunction, useView } from "./selection";
+import { linkToSearch, openFunction, useView } from "./selection";
 
 /** The percentage at either end of an interval's picture. */
 const SCALE = 100;
@@ -54,6 +54,7 @@ function ChangeCells({ change, metric }: { change: Change; metric: Metric }) {
   const { verdict, percent, percent_low: low, percent_high: high } = change;
   const place = (value: number) => `${50 + (50 * clamp(value, -SCALE, SCALE)) / SCALE}%`;
   const words = metric.unit === "s" ? { more: "slower", less: "faster" } : undefined;
+  // Its ends are rounded outwards, as `sonde compare` does.
   const hasInterval = percent !== null && low !== null && high !== null;
   return (
     <>
@@ -62,7 +63,9 @@ function ChangeCells({ change, metric }: { change: Change; metric: Metric }) {
       <td class="figure change">
         {percent === null ? change.after > 0 && "new" : signed(percent, 1)}
       </td>
-      <td class="figure hint">{hasInterval && `${signed(low)} to ${signed(high)}`}</td>
+      <td class="figure hint">
+        {hasInterval && `${signed(Math.floor(low))} to ${signed(Math.ceil(high))}`}
+      </td>
       <td>
         <span class="interval">
           {hasInterval && <span style={{ left: place(low), right: place(-high) }} />}
@@ -112,7 +115,7 @@ function Changes({ data }: { data: Compared }) {
           {rows.map((row, i) => (
             <tr key={i} class={row.verdict}>
               <td class="words" title={row.function}>
-                <a href={linkToView("bottom-up", { search: row.function })}>{row.function}</a>
+                <a href={linkToSearch(row.function)}>{row.function}</a>
               </td>
               <td class="words hint">{row.module}</td>
               <ChangeCells change={row} metric={metric} />

@@ -111,7 +111,7 @@ export function FilterBar({ summary, head }: { summary: Summary; head: Head | un
   const events = summary.events.filter((event) => event.samples > 0);
   const metrics: Choices = others.length
     ? others.map(({ key, title }) => [key, title])
-    : events.map(({ name }) => [name, name]);
+    : events.filter(({ name }) => name !== first.title).map(({ name }) => [name, name]);
   const keys = [
     ...KEYS,
     ...(summary.analysis === "threading" ? WAIT_KEYS : []),
