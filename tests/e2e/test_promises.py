@@ -10,10 +10,11 @@ import shutil
 import pytest
 
 from support.programs import CHECKOUT
-from support.server import Client, start_server
+from support.server import Client, start_gui, start_server
 
 PROMISES = CHECKOUT / "tests/promises"
 REPORTS = ("summary", "hotspots", "top-down", "bottom-up", "callers", "timeline")
+VIEWS = ("summary", "bottom-up", "top-down", "callers", "flame", "timeline")
 STORED_RESULTS = sorted(path.parent for path in PROMISES.glob("*/data/*/*/sonde-result.json"))
 # Their keys depend on the machine, or on the run.
 OPEN_MAPS = ("info", "figures")
@@ -39,7 +40,18 @@ def key_paths(value, path=""):
             for found in {f"{path}.{key}"} | key_paths(member, f"{path}.{key}")}
 
 
+def api_surface(user):
+    client = start_gui(user).sign_in()
+    results = [str(stored.relative_to(PROMISES)) for stored in STORED_RESULTS]
+    asks = [("server", {}), ("results", {}),
+            ("view/compare", {"result": results[0], "before": results[0]}),
+            *((f"view/{view}", {"result": result}) for view in VIEWS for result in results)]
+    for route, parameters in asks:
+        yield from (f"api {route} {key}" for key in key_paths(client.get(route, **parameters)))
+
+
 def present_surface(user):
+    yield from api_surface(user)
     for command in re.findall(r"^  ([a-z-]+) ", user.run("--help").stdout, re.M):
         flags = re.findall(r"^  (?:-\w, )?(--[a-z-]+)", user.run(command, "--help-all").stdout,
                            re.M)
