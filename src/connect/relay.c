@@ -40,12 +40,14 @@ static char *find_resumed(const RelayPlan *plan, GError **error)
 
 int relay_join(const RelayPlan *plan, char **folder, GError **error)
 {
+    int fd = -1;
     if (plan->resumed_host)
         *folder = find_resumed(plan, error);
     else if (!(*folder = session_find(plan->key)) &&
-             !(*folder = session_start(plan->key, plan->command, error)))
+             !(*folder = session_start(plan->key, plan->command, &fd, error)))
         g_prefix_error(error, "%s: ", g_get_host_name());
-    int fd = *folder ? session_dial(*folder, SESSION_CONTROL) : -1;
+    if (*folder && fd < 0)
+        fd = session_dial(*folder, SESSION_CONTROL);
     if (*folder && fd < 0)
         fail(error, ERROR_FAILED, "the server on %s: it does not answer (%s); connect again",
              g_get_host_name(), g_strerror(errno));

@@ -110,12 +110,13 @@ static void leave_login(void *context G_GNUC_UNUSED)
     setsid();
 }
 
-char *session_start(const char *key, const char *const *words, GError **error)
+char *session_start(const char *key, const char *const *words, int *control, GError **error)
 {
     int fds[2] = {-1, -1};
     g_autofree char *folder = make_folder(key, fds, error);
     if (!folder)
         return NULL;
+    *control = session_dial(folder, SESSION_CONTROL);
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_strv_builder_addv(builder, (const char **)words);
     g_strv_builder_add(builder, folder);
@@ -131,6 +132,8 @@ char *session_start(const char *key, const char *const *words, GError **error)
     close(fds[1]);
     if (has_started)
         return g_steal_pointer(&folder);
+    close(*control);
+    *control = -1;
     session_remove(folder);
     fail(error, ERROR_FAILED, "%s; check `ulimit -a` there", cause->message);
     return NULL;

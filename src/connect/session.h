@@ -15,8 +15,9 @@ enum { SESSION_CONTROL_FD = 3, SESSION_HTTP_FD = 4 };
 /* Our own folder for `key` in which something listens, or NULL. Removes those of dead servers. */
 char *session_find(const char *key);
 
-/* Makes a folder, and starts `words` and its path, detached, with both sockets listening. */
-char *session_start(const char *key, const char *const *words, GError **error);
+/* Makes a folder, and starts `words` and its path, detached, with both sockets listening. `control`
+ * is dialled first, so that it hears even from a server that fails at once. */
+char *session_start(const char *key, const char *const *words, int *control, GError **error);
 
 /* Connects to one of its sockets, or gives -1. The descriptor does not block. */
 int session_dial(const char *folder, const char *name);
