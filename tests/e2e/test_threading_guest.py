@@ -18,7 +18,10 @@ def test_callers_kinds_and_objects(sonde, guest, paranoid, flags):
     for function, kind in (("wait_for_lock", "lock"), ("wait_for_work", "condition"),
                            ("wait_for_thread", "join"), ("read_input", "io")):
         found = totals(result, f"wait_kind={kind}")
-        assert found[function] == pytest.approx(measured(result)[function], rel=0.25), found
+        truth = measured(result)[function]
+        # On the guest's one slow CPU, a wait can end before the probe has looked at its stack.
+        unseen = min(found.get("[not sampled]", 0), truth / 2)
+        assert 0.75 * truth - unseen <= found[function] <= 1.25 * truth, found
     assert totals(result, "object=queue_lock")["contend"] > 0
 
 
