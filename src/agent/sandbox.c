@@ -11,6 +11,7 @@
 #include <sys/prctl.h>
 
 #include "agent/channel.h"
+#include "agent/filter_count.h"
 
 enum { ARGUMENT_COUNT = 6, ERRNO_MAX = 4095, STATUS_MAX_SIZE = 16 << 10 };
 
@@ -68,12 +69,6 @@ static void withdraw(void)
     errno = saved_errno;
 }
 
-static long status_number(const char *status, const char *key)
-{
-    const char *line = strstr(status, key);
-    return line ? strtol(line + strlen(key), NULL, 10) : 0;
-}
-
 /* The loader has just opened and read files, so the filter allows that much. */
 bool sandbox_is_inherited(void)
 {
@@ -86,9 +81,7 @@ bool sandbox_is_inherited(void)
         return false;
     syscall(SYS_read, fd, status, sizeof status - 1);
     syscall(SYS_close, fd);
-    long count =
-        status_number(status, "\nSeccomp_filters:") ?: status_number(status, "\nSeccomp:") > 0;
-    return count > strtol(probes_count + 1, NULL, 10);
+    return status_filter_count(status) > strtoul(probes_count + 1, NULL, 10);
 }
 
 /* Like the C library's, these pass on as many arguments as any call can have. */

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "probe/ptrace/injection.h"
-#include "probe/ptrace/task_status.h"
+#include "probe/task_status.h"
 #include "unit.h"
 
 enum { CALL_STOPS = 2, MESSAGE = 42 };

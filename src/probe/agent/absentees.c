@@ -76,8 +76,7 @@ static const char *explain(const char *given, const char *directory)
     return (file ? explain_file(file) : NULL)
                ?: "it is static, privileged, 32-bit or not built with glibc, or it was started "
                   "without LD_PRELOAD and SONDE_AGENT, under a seccomp filter or in another "
-                  "network namespace; run a "
-                  "dynamically linked build directly";
+                  "network namespace; run a dynamically linked build directly";
 }
 
 void absentees_report(const Absentees *absentees, const char *directory, Emitter *emitter)

@@ -12,7 +12,7 @@
 
 #include "format/error.h"
 #include "probe/procfs.h"
-#include "probe/ptrace/task_status.h"
+#include "probe/task_status.h"
 
 struct AgentChannel {
     AgentShared *shared;

@@ -4,7 +4,7 @@
 #include <glib.h>
 
 #include "probe/ptrace/injection.h"
-#include "probe/ptrace/task_status.h"
+#include "probe/task_status.h"
 
 typedef enum {
     CONFLICT_NONE,

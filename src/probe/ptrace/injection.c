@@ -7,7 +7,7 @@
 #include <sys/ptrace.h>
 #include <unistd.h>
 
-#include "probe/ptrace/task_status.h"
+#include "probe/task_status.h"
 
 enum { RED_ZONE_SIZE = 128 };
 

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "probe/clock.h"
-#include "probe/ptrace/task_status.h"
+#include "probe/task_status.h"
 
 #define UNKNOWN_TIMEOUT ((CallTimeout){0, -EINTR})
 

@@ -5,7 +5,7 @@
 
 #include "probe/clock.h"
 #include "probe/ptrace/repeatable.h"
-#include "probe/ptrace/task_status.h"
+#include "probe/task_status.h"
 
 static bool is_handler_return(Restart *restart, const CpuState *state)
 {

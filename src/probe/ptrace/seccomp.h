@@ -5,7 +5,7 @@
  * can try in a child of our own. */
 #pragma once
 
-#include "probe/ptrace/task_status.h"
+#include "probe/task_status.h"
 
 /* Fails if our own filters forbid the calls. */
 bool seccomp_allows_timers(void);

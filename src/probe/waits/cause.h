@@ -1,7 +1,7 @@
 /* The kind of a wait and its object, from the system call and the functions that made it. */
 #pragma once
 
-#include "probe/ptrace/task_status.h"
+#include "probe/task_status.h"
 #include "probe/waits/book.h"
 #include "probe/waits/symbols.h"
 

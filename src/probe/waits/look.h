@@ -2,8 +2,8 @@
  * its program counter, and its stack is read in place. */
 #pragma once
 
-#include "probe/ptrace/task_status.h"
 #include "probe/sampler.h"
+#include "probe/task_status.h"
 #include "probe/waits/book.h"
 
 typedef struct Looker Looker;

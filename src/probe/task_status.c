@@ -1,4 +1,4 @@
-#include "probe/ptrace/task_status.h"
+#include "probe/task_status.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "agent/filter_count.h"
 #include "probe/clock.h"
 #include "probe/procfs.h"
 
@@ -41,7 +42,6 @@ bool task_status_read(pid_t tid, TaskStatus *status)
     g_autofree char *text = read_text_file("/proc/%d/task/%d/status", tid, tid);
     if (!text)
         return false;
-    unsigned filter_count = status_number(text, "\nSeccomp_filters:", 10, 0);
     pid_t inner_tid = (pid_t)status_number(text, "\nNSpid:", 10, G_MAXINT);
     *status = (TaskStatus){
         .pid = (pid_t)status_number(text, "\nTgid:", 10, 0),
@@ -54,7 +54,7 @@ bool task_status_read(pid_t tid, TaskStatus *status)
         .caught_signals = status_number(text, "\nSigCgt:", 16, 0),
         .capabilities = status_number(text, "\nCapPrm:", 16, 0),
         .has_no_new_privileges = status_number(text, "\nNoNewPrivs:", 10, 0),
-        .filter_count = filter_count ? filter_count : status_number(text, "\nSeccomp:", 10, 0) > 0,
+        .filter_count = status_filter_count(text),
     };
     return true;
 }
