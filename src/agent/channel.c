@@ -9,12 +9,14 @@
 #include <sys/un.h>
 
 enum { NAP_MS = 100, PATIENCE_S = 10, PATIENCE_NAPS = PATIENCE_S * 1000 / NAP_MS };
+enum { CLOSING_MAX_MS = 3000 };
 #define ANONYMOUS_HOLDER UINT32_MAX
 
 /* On a page that the kernel empties in a child, which covers the forks that run no handlers. */
 typedef struct {
     _Atomic uint32_t id;
     _Atomic bool has_said_hello;
+    _Atomic int users; /* between channel_enter and channel_leave */
 } Identity;
 
 static AgentShared *shared;
@@ -80,6 +82,7 @@ static void forget_identity(void)
 {
     identity->id = 0;
     identity->has_said_hello = false;
+    identity->users = 0;
 }
 
 static void connect_to_probe(const char *name)
@@ -109,9 +112,15 @@ uint32_t channel_open(void)
     return channel_shared() ? shared->wants : 0;
 }
 
+/* The wait has an end, since a signal handler may have interrupted a user, or jumped out of one. */
 void channel_close(void)
 {
-    is_closed = true;
+    if (atomic_exchange(&is_closed, true) || !shared)
+        return;
+    for (int ms = 0; identity->users > 0 && ms < CLOSING_MAX_MS; ms++) {
+        syscall(SYS_futex, &shared->rounds, FUTEX_WAKE, INT32_MAX, NULL);
+        syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = 1000000}, NULL);
+    }
 }
 
 AgentShared *channel_shared(void)
@@ -119,6 +128,22 @@ AgentShared *channel_shared(void)
     return shared && !is_closed && (shared->reader & FUTEX_TID_MASK) && !shared->was_abandoned
                ? shared
                : NULL;
+}
+
+AgentShared *channel_enter(void)
+{
+    if (!channel_shared())
+        return NULL;
+    identity->users++;
+    if (!is_closed)
+        return shared;
+    channel_leave();
+    return NULL;
+}
+
+void channel_leave(void)
+{
+    identity->users--;
 }
 
 bool channel_knows_process(void)
@@ -275,9 +300,12 @@ static bool say_hello(void)
 
 bool channel_send(const Outgoing *outgoing)
 {
-    if (!channel_shared())
+    if (!channel_enter())
         return false;
-    if (!identity->has_said_hello && outgoing->is_anonymous)
-        return send_as(0, outgoing);
-    return (identity->has_said_hello || say_hello()) && send_as(identity->id, outgoing);
+    bool is_sent =
+        !identity->has_said_hello && outgoing->is_anonymous
+            ? send_as(0, outgoing)
+            : (identity->has_said_hello || say_hello()) && send_as(identity->id, outgoing);
+    channel_leave();
+    return is_sent;
 }

@@ -11,11 +11,16 @@
  * or 0 where there is no probe. */
 uint32_t channel_open(void);
 
-/* For good, in this process and those that it forks. */
+/* For good, in this process and those that it forks. Waits for the threads that have entered. */
 void channel_close(void);
 
 /* NULL unless a probe is reading. */
 AgentShared *channel_shared(void);
+
+/* As channel_shared, for one who will make system calls. Unless it is NULL, channel_leave follows.
+ */
+AgentShared *channel_enter(void);
+void channel_leave(void);
 
 /* Wakes the probe, and does not wait for it. Only after channel_shared has been non-NULL. */
 void channel_ring_bell(void);

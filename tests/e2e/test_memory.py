@@ -165,6 +165,12 @@ def test_a_program_that_shuts_itself_in_is_left_alone(sonde, programs, way, chil
     assert "cut off" in remark(result, "leaked_bytes")
 
 
+def test_threads_have_left_the_agent_before_a_filter_is_forced_on_them(sonde, programs):
+    program = programs.build("heap/shut_in_together.c", flags=FLAGS)
+    for _ in range(25):
+        assert "shut itself in" in collect(sonde, program, flags=["--exact"]).run.stderr
+
+
 def test_a_program_that_starts_under_a_filter_runs_without_the_agent(sonde, programs, rough):
     wrapper = programs.build("heap/sandboxed.c", flags=[*FLAGS, "-static"])
     result = collect(sonde, wrapper, "seccomp", rough)

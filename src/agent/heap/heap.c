@@ -47,7 +47,7 @@ static unsigned send_allocation(AgentMessageKind kind, HeapAllocation allocation
 
 void heap_record_block(void *block, size_t size, Stratum *stratum)
 {
-    AgentShared *shared = channel_shared();
+    AgentShared *shared = channel_enter();
     if (!shared) {
         heap_state = HEAP_OFF;
         return;
@@ -58,18 +58,22 @@ void heap_record_block(void *block, size_t size, Stratum *stratum)
     if (!shared->is_paused && marks_add(block))
         cost = send_allocation(AGENT_HEAP_ALLOCATE, allocation);
     sampling_advance(stratum, size, cost, shared);
+    channel_leave();
     errno = saved_errno;
 }
 
 void heap_record_mapping(void *address, size_t size, HeapRelease moved_from)
 {
-    const AgentShared *shared = channel_shared();
+    const AgentShared *shared = channel_enter();
+    if (!shared)
+        return;
     int saved_errno = errno;
-    if (shared && !shared->is_paused)
+    if (!shared->is_paused)
         send_allocation(AGENT_HEAP_MAP,
                         (HeapAllocation){(uintptr_t)address, size, 1, .moved_from = moved_from});
     else if (moved_from.size)
         heap_record_release(AGENT_HEAP_UNMAP, moved_from);
+    channel_leave();
     errno = saved_errno;
 }
 

@@ -1,5 +1,7 @@
 #include "agent/heap/sampling.h"
 
+#include "agent/channel.h"
+
 /* The budget is a clock that all processes share. Each sample moves it on, and it may trail real
  * time by so much, which lets a short program be recorded whole. */
 #define SAMPLE_PRICE_NS INT64_C(200000)
@@ -36,8 +38,10 @@ static void give_back(void *unused)
     sampling_strata = NULL;
     for (int i = 0; strata && i < SPARE_COUNT; i++)
         strata = atomic_exchange(&spares[i], strata);
-    if (strata)
+    if (strata && channel_enter()) {
         syscall(SYS_munmap, strata, sizeof *strata);
+        channel_leave();
+    }
 }
 
 /* Or all the children would make the same draws. */
