@@ -7,6 +7,7 @@
 #include "cli/query_options.h"
 #include "cli/usage.h"
 #include "format/error.h"
+#include "query/carry.h"
 #include "query/names.h"
 #include "report/comparison.h"
 #include "result/directory.h"
@@ -97,7 +98,7 @@ static void add_side(GPtrArray *results, const char *side)
         add_results(results, *path);
 }
 
-static Comparison *compare(const CompareOptions *options, GError **error)
+static Comparison *compare(CompareOptions *options, GError **error)
 {
     g_autoptr(GPtrArray) results = g_ptr_array_new_with_free_func(g_free);
     add_side(results, options->sides[0]);
@@ -106,8 +107,11 @@ static Comparison *compare(const CompareOptions *options, GError **error)
     g_autoptr(Comparison) comparison =
         comparison_new(before_count, results->len - before_count, error);
     for (guint i = 0; comparison && i < results->len; i++) {
-        g_autoptr(Profile) profile = load_profile(results->pdata[i], &options->shared.files, error);
-        if (!profile || !comparison_add(comparison, profile, &options->query, error))
+        const char *path = results->pdata[i];
+        g_autoptr(Profile) profile = load_profile(path, &options->shared.files, error);
+        if (!profile || (i == 0 && !carry_filters(&options->query, profile, path, error)) ||
+            !carry_check(&options->query, profile, path, error) ||
+            !comparison_add(comparison, profile, &options->query, error))
             return NULL;
     }
     if (comparison)

@@ -58,8 +58,7 @@ static char *bring(Fetcher *fetcher, Transfer request, const FileIdentity *ident
 static char *cached_path(const Fetcher *fetcher, const FileIdentity *identity, const char *suffix)
 {
     g_autofree char *hex = identity_to_hex(identity);
-    /* The same code may come with other names and lines next time, and its hash would not show it.
-     */
+    /* Next time the same code, and so the same hash, may come with other names and lines. */
     if (identity->kind == IDENTITY_HASH)
         return g_strdup_printf("%s/%s-%08x%s", fetcher->folder, hex, fetcher->run_id, suffix ?: "");
     return g_strconcat(fetcher->folder, "/", hex, suffix, NULL);

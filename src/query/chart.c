@@ -114,11 +114,11 @@ static Pen *take_pens(const Profile *profile, GPtrArray *charts, const Chart *fr
 GPtrArray *charts_new(const Selection *selection, uint32_t bin_count)
 {
     const Profile *profile = selection->profile;
-    const Query *query = selection->query;
-    uint64_t to_ns = MIN(query->has_time_range ? query->to_ns : UINT64_MAX, profile->elapsed_ns);
-    uint64_t from_ns = MIN(query->has_time_range ? query->from_ns : 0, to_ns);
-    Chart frame = {
-        .from_ns = from_ns, .bin_ns = (to_ns - from_ns) / bin_count + 1, .bin_count = bin_count};
+    TimeSpan span = query_span(selection->query, profile);
+    Chart frame = {.from_ns = span.from_ns,
+                   .bin_ns = (span.to_ns - span.from_ns) / bin_count + 1,
+                   .bin_count = bin_count,
+                   .ignores_filters = selection->query->filters};
     GPtrArray *charts = g_ptr_array_new_with_free_func(chart_free);
     g_autofree Pen *pens = take_pens(profile, charts, &frame);
     draw_points(profile, &frame, pens);

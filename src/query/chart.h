@@ -16,7 +16,8 @@ typedef struct {
     uint64_t from_ns;
     uint64_t bin_ns;
     uint32_t bin_count;
-    GArray *lines; /* ChartLine */
+    bool ignores_filters; /* the query has some, and a series is of the whole run */
+    GArray *lines;        /* ChartLine */
 } Chart;
 
 /* Of Chart, over the query's time range. Series of one name add up across streams, but for shares,

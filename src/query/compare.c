@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "format/error.h"
+#include "query/carry.h"
 #include "query/trust.h"
 #include "result/limits.h"
 
@@ -25,6 +26,7 @@ typedef struct {
     Reading whole;
     const char *sampler;
     const char *cpu_model;
+    bool has_namesakes;
 } Run;
 
 static void run_free(void *data)
@@ -125,7 +127,8 @@ static void add_run(Comparison *comparison, const Selection *selection, const Ta
     Run run = {g_array_new(false, false, sizeof(RunRow)),
                {.value = (double)selection->total.column[0]},
                intern(comparison, profile_fact(profile, INFO_SAMPLER)),
-               intern(comparison, profile_fact(profile, INFO_CPU_MODEL))};
+               intern(comparison, profile_fact(profile, INFO_CPU_MODEL)),
+               carry_takes_namesakes(selection->query, profile)};
     g_autofree double *variances = find_sampling_variances(selection, &run.whole.variance);
     for (const TableRow *at = table->rows; at < table->rows + table->count; at++) {
         FunctionIndex function = groups_at(table->groups, at->group)->ids[KEY_FUNCTION];
@@ -152,12 +155,6 @@ static bool check_metric(Comparison *comparison, const Selection *selection, GEr
                     "%s measures %s, and the first result measures %s; compare results of one "
                     "analysis, or choose with --metric or --event",
                     directory, metric.title, comparison->metric.title);
-    if (selection->absent_id)
-        return fail(error, ERROR_MISSING,
-                    "%s has no %s %s, so the runs would not be filtered alike; filter by a "
-                    "thread's or process's name",
-                    directory, key_table[selection->absent_id->key].name,
-                    selection->absent_id->value);
     if (!selection->total.samples)
         return fail(error, ERROR_MISSING,
                     "%s has no samples to compare; `sonde report -r %s`, with the same filters, "
@@ -278,11 +275,18 @@ static void merge_runs(Comparison *comparison)
 static void warn_of_differences(Comparison *comparison)
 {
     const Run *first = comparison->runs->pdata[0], *other_sampler = NULL, *other_cpu = NULL;
+    bool has_namesakes = first->has_namesakes;
     for (guint i = 1; i < comparison->runs->len; i++) {
         const Run *run = comparison->runs->pdata[i];
         other_sampler = run->sampler != first->sampler ? run : other_sampler;
         other_cpu = run->cpu_model != first->cpu_model ? run : other_cpu;
+        has_namesakes |= run->has_namesakes;
     }
+    if (has_namesakes)
+        g_ptr_array_add(comparison->warnings,
+                        g_strdup("threads and processes are matched between runs by name, so the "
+                                 "filter applies to all that share the chosen one's name; to tell "
+                                 "them apart, filter by a function on their stacks"));
     if (other_sampler)
         g_ptr_array_add(comparison->warnings,
                         g_strdup_printf("the runs had different samplers (%s and %s), which place "

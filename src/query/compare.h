@@ -33,7 +33,7 @@ void comparison_free(Comparison *comparison);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Comparison, comparison_free)
 
 /* Add the runs before, then those after. Nothing of `profile` is kept. Fails where it measures
- * something other than the first, or has no samples. */
+ * something other than the first, or has no samples. `query` must have been through carry.h. */
 bool comparison_add(Comparison *comparison, const Profile *profile, const Query *query,
                     GError **error);
 void comparison_finish(Comparison *comparison);

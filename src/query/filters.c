@@ -214,12 +214,7 @@ void filters_apply(Selection *selection)
         }
     }
     for (unsigned i = 0; i < matcher.count; i++) {
-        const Filter *filter = &matcher.filters[i];
-        if (matched[i])
-            continue;
-        g_ptr_array_add(selection->remarks, describe_unmatched(selection, filter));
-        if (filter->number != UINT64_MAX && (filter->key == KEY_THREAD || filter->key == KEY_TID ||
-                                             filter->key == KEY_PROCESS || filter->key == KEY_PID))
-            selection->absent_id = filter;
+        if (!matched[i])
+            g_ptr_array_add(selection->remarks, describe_unmatched(selection, &matcher.filters[i]));
     }
 }

@@ -66,8 +66,8 @@ uint64_t pauses_overlap(const GArray *pauses, uint64_t from_ns, uint64_t to_ns)
     return sum;
 }
 
-uint64_t profile_paused_ns(const Profile *profile, uint64_t from_ns, uint64_t to_ns)
+uint64_t profile_paused_ns(const Profile *profile, TimeSpan span)
 {
     g_autoptr(GArray) pauses = pauses_find(profile);
-    return pauses_overlap(pauses, from_ns, to_ns);
+    return pauses_overlap(pauses, span.from_ns, span.to_ns);
 }

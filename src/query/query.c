@@ -48,7 +48,7 @@ bool query_add_filter(Query *query, const char *text, GError **error)
         query->filters = g_array_new(false, false, sizeof(Filter));
         g_array_set_clear_func(query->filters, filter_clear);
     }
-    Filter filter = {key, negated, g_steal_pointer(&value), number};
+    Filter filter = {key, negated, g_steal_pointer(&value), .number = number};
     g_array_append_val(query->filters, filter);
     return true;
 }
@@ -83,6 +83,14 @@ bool query_set_time_range(Query *query, const char *text, GError **error)
                     text);
     query->has_time_range = query->from_ns > 0 || query->to_ns != NO_TIME;
     return true;
+}
+
+TimeSpan query_span(const Query *query, const Profile *profile)
+{
+    if (!query->has_time_range)
+        return (TimeSpan){0, profile->elapsed_ns};
+    return (TimeSpan){MIN(query->from_ns, profile->elapsed_ns),
+                      MIN(query->to_ns, profile->elapsed_ns)};
 }
 
 bool query_set_call_stack_mode(Query *query, const char *text, GError **error)

@@ -10,6 +10,7 @@ typedef struct {
     bool negated;
     char *value;
     uint64_t number; /* `value` as a number, or UINT64_MAX */
+    bool is_carried; /* the name of a thread or process that was chosen by number; see carry.h */
 } Filter;
 
 typedef enum { STACKS_ALL, STACKS_USER_ONLY, STACKS_USER_PLUS_ONE } CallStackMode;
@@ -35,6 +36,14 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Query, query_clear)
 bool query_add_filter(Query *query, const char *text, GError **error); /* KEY=VALUE, KEY!=VALUE */
 bool query_set_time_range(Query *query, const char *text, GError **error); /* A:B */
 bool query_set_call_stack_mode(Query *query, const char *text, GError **error);
+
+typedef struct {
+    uint64_t from_ns;
+    uint64_t to_ns;
+} TimeSpan;
+
+/* The part of the run that the time range selects. It is empty where that lies past the end. */
+TimeSpan query_span(const Query *query, const Profile *profile);
 
 /* The filters and the time range in words, or NULL where there are none. */
 char *query_describe(const Query *query);

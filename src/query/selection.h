@@ -37,7 +37,6 @@ typedef struct {
     Weights *by_stack; /* by StackIndex: of the rows that end there */
     /* What the filters and the time range did that the user may not expect, as sentences. */
     GPtrArray *remarks;
-    const Filter *absent_id; /* one that gives a number which no thread or process here has */
 
     Analysis event_analysis;
     Metric event_metric;

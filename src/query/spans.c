@@ -119,16 +119,11 @@ static void total_clear(void *data)
 GArray *spans_add_up(const Selection *selection, uint32_t bin_count, unsigned max_binned)
 {
     const Profile *profile = selection->profile;
-    const Query *query = selection->query;
     g_autoptr(GArray) pauses = pauses_find(profile);
     g_autofree bool *process_passes = g_new0(bool, profile->process_count + 1);
     for (ThreadIndex i = 0; i < profile->thread_count; i++)
         process_passes[profile->threads[i].process] |= selection->thread_passes[i];
-    uint64_t to_ns = MIN(query->has_time_range ? query->to_ns : UINT64_MAX, profile->elapsed_ns);
-    Tally tally = {selection,
-                   {MIN(query->has_time_range ? query->from_ns : 0, to_ns), to_ns},
-                   pauses,
-                   process_passes,
+    Tally tally = {selection, query_span(selection->query, profile), pauses, process_passes,
                    .totals = g_array_new(false, false, sizeof(SpanTotal))};
     g_array_set_clear_func(tally.totals, total_clear);
     for (int kind = 0; kind < KIND_COUNT; kind++)

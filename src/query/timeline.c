@@ -126,11 +126,9 @@ Timeline *timeline_new_marked(const Selection *selection, const Grouping *groupi
 {
     const Query *query = selection->query;
     g_autoptr(Timeline) timeline = g_new0(Timeline, 1);
-    timeline->to_ns = selection->profile->elapsed_ns;
-    if (query->has_time_range) {
-        timeline->to_ns = MIN(timeline->to_ns, query->to_ns);
-        timeline->from_ns = MIN(timeline->to_ns, query->from_ns);
-    }
+    TimeSpan span = query_span(query, selection->profile);
+    timeline->from_ns = span.from_ns;
+    timeline->to_ns = span.to_ns;
     uint64_t least_ns = selection_interval_ns(selection) * min_intervals;
     uint64_t fitting = (timeline->to_ns - timeline->from_ns) / (least_ns ?: 1);
     timeline->bin_count = MAX(MIN(fitting, max_bins), 1);

@@ -71,13 +71,11 @@ bool utilization_measure(Utilization *utilization, const Selection *selection, G
         return false;
     g_autoptr(GArray) pauses = pauses_find(selection->profile);
     uint64_t whole_ns = timeline->to_ns - timeline->from_ns;
-    uint64_t paused_ns = pauses_overlap(pauses, timeline->from_ns, timeline->to_ns);
-    uint64_t span_ns = whole_ns - paused_ns;
+    uint64_t span_ns = whole_ns - pauses_overlap(pauses, timeline->from_ns, timeline->to_ns);
     *utilization = (Utilization){
         .cpus_allowed = count_allowed_cpus(selection->profile),
         .average_cpus = share_of(timeline->all.total, span_ns),
         .span_ns = span_ns,
-        .paused_ns = paused_ns,
         .bin_ns = whole_ns / timeline->bin_count,
         .timeless_ns = timeline->all.timeless,
     };

@@ -13,8 +13,7 @@ double count_allowed_cpus(const Profile *profile);
 typedef struct {
     double cpus_allowed; /* 0 where it is unknown, and then there are no bands */
     double average_cpus;
-    uint64_t span_ns; /* without `paused_ns` */
-    uint64_t paused_ns;
+    uint64_t span_ns; /* without the pauses */
     uint64_t bin_ns;
     uint64_t timeless_ns; /* CPU time that is in the average but not in the histogram */
     uint64_t *elapsed_ns; /* by number of CPUs in use; adds up to `span_ns` */

@@ -94,9 +94,10 @@ static json_t *chart_json(const Chart *chart)
                                                "peak", value_json(chart->unit, line->peak, NULL),
                                                "values", values));
     }
-    return json_pack("{so ss so so so}", "title", json_of_text(chart->title), "unit",
+    return json_pack("{so ss so so sb so}", "title", json_of_text(chart->title), "unit",
                      unit_names[chart->unit], "start_s", json_of_seconds(chart->from_ns), "step_s",
-                     json_of_seconds(chart->bin_ns), "lines", lines);
+                     json_of_seconds(chart->bin_ns), "ignores_filters", chart->ignores_filters,
+                     "lines", lines);
 }
 
 json_t *charts_json(const Selection *selection)

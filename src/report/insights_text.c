@@ -136,13 +136,14 @@ static char *spark_line(const Page *page, const Chart *chart, const ChartLine *l
     return g_string_free(text, false);
 }
 
-static void write_chart(Page *page, const Chart *chart, const char *detail)
+static void write_chart(Page *page, const Chart *chart)
 {
     const ChartLine *lines = (const ChartLine *)(void *)chart->lines->data;
     double top = chart->unit == UNIT_SHARE;
     for (guint i = 0; i < chart->lines->len; i++)
         top = fmax(top, lines[i].peak);
-    page_heading(page, chart->title, detail);
+    page_heading(page, chart->title,
+                 chart->ignores_filters ? "over time, with no filter" : "over time");
     g_autoptr(Grid) grid = grid_new(page);
     grid_column(grid, (Column){.kind = COLUMN_TEXT, .width = 12});
     grid_column(grid, (Column){.title = "Most"});
@@ -160,6 +161,5 @@ void charts_write(Page *page, const Selection *selection)
 {
     g_autoptr(GPtrArray) charts = charts_new(selection, SPARK_WIDTH);
     for (guint i = 0; i < charts->len; i++)
-        write_chart(page, charts->pdata[i],
-                    selection->query->filters ? "over time, with no filter" : "over time");
+        write_chart(page, charts->pdata[i]);
 }

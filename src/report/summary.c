@@ -47,14 +47,8 @@ static bool measure_cpu_time(Summary *summary, const Selection *selection, GErro
     while (column < analysis->column_count &&
            strcmp(analysis->columns[column]->name, METRIC_CPU_TIME) != 0)
         column++;
-    if (column == analysis->column_count) {
-        const Query *query = selection->query;
-        uint64_t from_ns = query->has_time_range ? query->from_ns : 0;
-        uint64_t to_ns = query->has_time_range ? query->to_ns : NO_TIME;
-        summary->utilization.paused_ns = profile_paused_ns(
-            selection->profile, from_ns, MIN(to_ns, selection->profile->elapsed_ns));
+    if (column == analysis->column_count)
         return true;
-    }
     if (column) {
         summary->cpu_query = *selection->query;
         summary->cpu_query.metric = analysis->columns[column]->key;
@@ -72,6 +66,8 @@ static bool summary_gather(Summary *summary, const View *view, GError **error)
     summary->insights = insights_new(view->selection, view->request->result, error);
     if (!summary->insights)
         return false;
+    summary->paused_ns =
+        profile_paused_ns(view->profile, query_span(view->selection->query, view->profile));
     count_tasks(summary, view->profile);
     census_take(&summary->census, view->profile);
     const EventTable *events = summary->hotspots->events;
@@ -174,7 +170,7 @@ static json_t *summary_json(const View *view, const Summary *summary)
         {"used_driver", json_boolean(profile_fact(profile, INFO_USED_DRIVER))},
         {"sampler_reason", json_of_text(profile_fact(profile, INFO_SAMPLER_REASON))},
         {"elapsed_s", json_of_seconds(profile->elapsed_ns)},
-        {"paused_s", json_of_seconds(summary->utilization.paused_ns)},
+        {"paused_s", json_of_seconds(summary->paused_ns)},
         {"cpu_time_s", summary->cpu && summary->cpu->measured[0]
                            ? json_of_seconds(summary->cpu->total.column[0])
                            : json_null()},

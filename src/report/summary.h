@@ -17,6 +17,7 @@ typedef struct {
     uint32_t hotspot_count;
     uint32_t process_count;
     uint32_t thread_count;
+    uint64_t paused_ns;
     uint64_t samples; /* of every event */
     double cpi;       /* or NAN */
     /* Of the stream that failed, else the first. NULL where none is known to have ended. */

@@ -53,8 +53,8 @@ static void write_times(View *view, const Summary *summary)
     g_autofree char *narrowing = query_describe(selection->query);
     if (view->profile->elapsed_ns || !profile_fact(view->profile, INFO_IMPORTED))
         write_fact(page, "Elapsed time", "%s", figure_seconds(view->profile->elapsed_ns).text);
-    if (summary->utilization.paused_ns)
-        write_fact(page, "Paused", "%s", figure_seconds(summary->utilization.paused_ns).text);
+    if (summary->paused_ns)
+        write_fact(page, "Paused", "%s", figure_seconds(summary->paused_ns).text);
     g_autofree char *processes =
         summary->process_count > 1
             ? g_strdup_printf(" of %s processes", figure_count(summary->process_count).text)

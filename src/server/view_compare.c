@@ -1,4 +1,5 @@
 /* A result against others: the table of changes, and the baseline of a flame graph. */
+#include "query/carry.h"
 #include "report/comparison.h"
 #include "server/open_results.h"
 #include "server/store.h"
@@ -14,78 +15,6 @@ static GPtrArray *parameters_named(const Call *call, const char *name)
     return values;
 }
 
-static KeyValue task_value(const Profile *profile, Key key, ThreadIndex thread)
-{
-    return key_value(profile, key, key_id_of_context(profile, key, (Context){thread, 0, 0}));
-}
-
-/* Whether a thread or process has `name`, other than the one with the number `except`. */
-static bool has_name(const Profile *profile, Key key, const char *name, uint64_t except)
-{
-    for (ThreadIndex i = 0; i < profile->thread_count; i++) {
-        if (g_strcmp0(task_value(profile, key, i).text, name) == 0 &&
-            task_value(profile, key_table[key].implies, i).number != except)
-            return true;
-    }
-    return false;
-}
-
-/* One number has several names where it ran several programs. */
-static bool carry_filter(Ask *ask, const Profile *profile, Key key, Filter filter, GError **error)
-{
-    g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
-    for (ThreadIndex i = 0; i < profile->thread_count; i++) {
-        KeyValue name = task_value(profile, key, i);
-        if (task_value(profile, key_table[key].implies, i).number != filter.number || !name.known ||
-            !g_hash_table_add(names, (char *)name.text))
-            continue;
-        Filter named = {key, filter.negated, (char *)name.text, UINT64_MAX};
-        g_array_append_val(ask->carried, named);
-        ask->is_widened |= has_name(profile, key, name.text, filter.number);
-    }
-    return g_hash_table_size(names) ||
-           fail(error, ERROR_USAGE,
-                "%s %s has no name in this result to find it by in the other runs; remove its "
-                "filter",
-                key_table[key].name, filter.value);
-}
-
-bool ask_carry_filters(Ask *ask, const Profile *profile, Query *query, GError **error)
-{
-    for (guint i = query->filters ? query->filters->len : 0; i-- > 0;) {
-        Filter filter = g_array_index(query->filters, Filter, i);
-        Key key = filter.key == KEY_TID   ? KEY_THREAD
-                  : filter.key == KEY_PID ? KEY_PROCESS
-                                          : filter.key;
-        if ((key != KEY_THREAD && key != KEY_PROCESS) || filter.number == UINT64_MAX ||
-            (key == filter.key && has_name(profile, key, filter.value, UINT64_MAX)))
-            continue;
-        if (!carry_filter(ask, profile, key, filter, error))
-            return false;
-        g_array_remove_index(query->filters, i);
-    }
-    for (guint i = 0; i < ask->carried->len; i++) {
-        Filter filter = g_array_index(ask->carried, Filter, i);
-        filter.value = g_strdup(filter.value);
-        g_array_append_val(query->filters, filter);
-    }
-    return true;
-}
-
-/* Under another name it would be left out of one side alone. */
-static bool check_carried(const Ask *ask, const Profile *other, const char *path, GError **error)
-{
-    for (guint i = 0; i < ask->carried->len; i++) {
-        const Filter *filter = &g_array_index(ask->carried, Filter, i);
-        if (!has_name(other, filter->key, filter->value, UINT64_MAX))
-            return fail(error, ERROR_USAGE,
-                        "%s has no %s named '%s', so the runs cannot be filtered alike; remove "
-                        "that filter, or filter by module or function",
-                        path, key_table[filter->key].name, filter->value);
-    }
-    return true;
-}
-
 /* Waits for it: a client's retries could evict each run before the last one is loaded. */
 static Snapshot *open_other(const Ask *ask, const char *path, GError **error)
 {
@@ -95,7 +24,7 @@ static Snapshot *open_other(const Ask *ask, const char *path, GError **error)
     while (directory && !snapshot && query_goes_on(ask->view.selection->query, error) &&
            open_results_get(ask->call->site->results, directory, &snapshot, &loading, error))
         continue;
-    return snapshot && check_carried(ask, snapshot->profile, path, error)
+    return snapshot && carry_check(ask->view.selection->query, snapshot->profile, path, error)
                ? g_steal_pointer(&snapshot)
                : NULL;
 }
@@ -151,11 +80,6 @@ bool answer_compare(Ask *ask, GError **error)
         !add_runs(ask, comparison, after, error))
         return false;
     comparison_finish(comparison);
-    if (ask->is_widened)
-        g_ptr_array_add(comparison->warnings,
-                        g_strdup("threads and processes are matched between runs by name, so the "
-                                 "filter applies to all that share the chosen one's name; to tell "
-                                 "them apart, filter by a function on their stacks"));
     json_put(ask->reply, "comparison", comparison_head_json(comparison));
     json_put(ask->reply, "count", json_of_count(comparison->functions->len));
     json_put(ask->reply, "rows", rows_json(ask, comparison, paging));

@@ -1,5 +1,6 @@
 #include "server/views.h"
 
+#include "query/carry.h"
 #include "server/open_results.h"
 #include "server/store.h"
 
@@ -175,8 +176,7 @@ static json_t *answer(Ask *ask, ViewHandler *handler, const Snapshot *snapshot, 
 json_t *view_call(Call *call, ViewHandler *handler, GError **error)
 {
     g_autofree char *directory = call_result(call, error);
-    g_autoptr(GArray) carried = g_array_new(false, false, sizeof(Filter));
-    Ask ask = {call, directory, .carried = carried, .room = REPLY_ROOM};
+    Ask ask = {call, directory, .room = REPLY_ROOM};
     g_auto(Query) query = {0};
     g_autofree char *key = directory ? read_query(&ask, handler, &query, error) : NULL;
     g_autoptr(Snapshot) snapshot = NULL;
@@ -192,9 +192,10 @@ json_t *view_call(Call *call, ViewHandler *handler, GError **error)
     }
     bool compares =
         handler == answer_compare || (handler == answer_flame && call_text(call, "before"));
-    if (compares && !ask_carry_filters(&ask, snapshot->profile, &query, error))
+    if (compares && !carry_filters(&query, snapshot->profile, "this result", error))
         return NULL;
-    g_autofree char *scope_key = g_strconcat(carried->len ? "by name " : "", key, NULL);
+    g_autofree char *scope_key =
+        g_strconcat(compares && query.filters ? "carried " : "", key, NULL);
     g_autoptr(Scope) scope = ask.scope = scope_enter(snapshot, scope_key, &query, error);
     return scope ? answer(&ask, handler, snapshot, error) : NULL;
 }

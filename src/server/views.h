@@ -11,8 +11,6 @@ typedef struct {
     const char *directory;
     const NameHashes *hashes;
     Scope *scope;
-    GArray *carried; /* of Filter: those that ask_carry_filters made, with borrowed values */
-    bool is_widened; /* one of those takes in namesakes */
     ReportRequest request;
     View view;
     json_t *reply;
@@ -49,10 +47,6 @@ bool ask_grouping(const Ask *ask, Key usual, Grouping *grouping, GError **error)
 
 /* By FunctionIndex: the one of "function_id", else the hottest that meets `need`. */
 bool *ask_function(Ask *ask, Need need, FunctionIndex *function, GError **error);
-
-/* The number of a thread or process means nothing in another run, so a comparison filters every
- * run by its name. Rewrites `query` so, and fails with ERROR_USAGE where there is no name. */
-bool ask_carry_filters(Ask *ask, const Profile *profile, Query *query, GError **error);
 
 /* By NodeIndex of a top-down tree of functions: its mean total in the results named by "before". */
 uint64_t *ask_baseline(const Ask *ask, const CallTree *tree, GError **error);

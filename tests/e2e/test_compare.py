@@ -75,6 +75,28 @@ def test_imported_cycles_are_as_unsure_as_their_few_samples(sonde):
     assert verdicts(compare(sonde, *sides)) == {"parse": "same", "solve": "more"}
 
 
+def threads_of(sonde, *threads):
+    """Each of `threads` is a name, a number and a count of samples."""
+    rows = [(name, tid) for name, tid, count in threads for _ in range(count)]
+    return imported(sonde, "".join(
+        f"{name} {tid} {1 + i / 1000:.6f}: 1000 cycles:\n\t1000 solve+0x1 (/app)\n\n"
+        for i, (name, tid) in enumerate(rows))).path
+
+
+def test_a_thread_that_is_chosen_by_number_is_followed_by_name(sonde):
+    before = threads_of(sonde, ("app", 7, 40), ("helper", 8, 30))
+    after = threads_of(sonde, ("app", 8, 40), ("helper", 9, 30))
+    for chosen, weight in {"thread=8": 30_000, "tid!=8": 40_000}.items():
+        comparison = compare(sonde, before, after, "--filter", chosen)
+        assert (comparison["whole"]["before"], comparison["whole"]["after"]) == (weight, weight)
+        assert "by name" not in str(comparison["warnings"])
+    pool = threads_of(sonde, ("app", 7, 40), ("helper", 8, 30), ("helper", 9, 30))
+    assert "by name" in str(compare(sonde, before, pool, "--filter", "thread=8")["warnings"])
+    alone = threads_of(sonde, ("app", 8, 40))
+    assert "named 'helper'" in sonde.run("compare", before, alone, "--filter", "thread!=8",
+                                         status=2).stderr
+
+
 def test_folded_weights_are_not_trusted_as_samples(sonde):
     side = imported(sonde, "main;solve 900000000\n").path
     assert "too large to be of samples" in compare(sonde, side, side)["warnings"][0]
@@ -91,7 +113,7 @@ def test_csv_has_the_rows_of_json(owner):
     (["before", "absent"], 1, "absent"),
     (["before", "after", "--fail-above", "ten"], 2, "not a percentage"),
     (["before", "after", "--filter", "function=absent"], 1, "no samples to compare"),
-    (["before", "after", "--filter", "thread!=1"], 1, "would not be filtered alike"),
+    (["before", "after", "--filter", "thread!=1"], 2, "thread 1 has no name in"),
     ([",".join(["before/1"] * 101), "after"], 2, "the limit is 100"),
 ])
 def test_bad_input_is_refused_with_its_cause(owner, words, status, cause):

@@ -3,6 +3,7 @@
 
 #include "query/event_table.h"
 #include "query/insight.h"
+#include "query/pauses.h"
 #include "query/utilization.h"
 #include "report/vtune/layout.h"
 
@@ -90,7 +91,7 @@ static void write_other_metrics(const Draft *draft)
     }
 }
 
-static void write_times(const Draft *draft, const EventTable *events, const Utilization *use)
+static void write_times(const Draft *draft, const EventTable *events)
 {
     const Profile *profile = draft->profile;
     const uint64_t *sums = draft->selection->total.column;
@@ -113,7 +114,8 @@ static void write_times(const Draft *draft, const EventTable *events, const Util
                      cycles_per_instruction(events->cycles->sum, events->instructions->sum), NULL);
     }
     write_number(draft, 1, "Total Thread Count", CELL_COUNT, threads, NULL);
-    write_seconds(draft, 1, "Paused Time", use->paused_ns);
+    write_seconds(draft, 1, "Paused Time",
+                  profile_paused_ns(profile, query_span(draft->selection->query, profile)));
 }
 
 static void write_hotspots(const Draft *draft, const Table *table)
@@ -356,7 +358,7 @@ bool layout_summary(Draft *draft, GError **error)
     if (delimiter)
         g_string_append_printf(draft->out, "Hierarchy Level%sMetric Name%sMetric Value\n",
                                delimiter, delimiter);
-    write_times(draft, events, &use);
+    write_times(draft, events);
     (column_of(draft, "leaked_bytes") > 0 ? write_consumers : write_hotspots)(draft, table);
     write_utilization(draft, &use);
     if (column_of(draft, "idle_wait_time_s") > 0)

@@ -31,6 +31,7 @@ export interface Chart {
   unit: Unit;
   start_s: number;
   step_s: number;
+  ignores_filters: boolean;
   lines: { name: string; peak: number | null; values: (number | null)[] }[];
 }
 export interface Insight {

@@ -137,7 +137,11 @@ function ChartCard({ chart }: { chart: Chart }) {
   const high = Math.max(chart.unit === "share" ? 1 : 0, ...known) || 1;
   const bins = chart.lines[0]?.values.length ?? 0;
   return (
-    <Card title={`${chart.title} over Time`} wide>
+    <Card
+      title={`${chart.title} over Time`}
+      aside={chart.ignores_filters && <span class="hint">with no filter</span>}
+      wide
+    >
       <div class="chart">
         <div class="scale hint">
           <span>{formatValue(high, chart.unit)}</span>
