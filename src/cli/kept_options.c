@@ -3,6 +3,8 @@
 #include <glib.h>
 #include <stdbool.h>
 
+#include "format/shell_words.h"
+
 /* These say how to collect, or where to put the result, and each takes a value. */
 static const char *const dropped[] = {"-r",      "--result-dir", "--sampler", "--interval",
                                       "--event", "--stack-size", NULL};
@@ -11,10 +13,8 @@ static const char *const dropped_switches[] = {"-q", "--quiet", NULL};
 static void append_quoted(GString *line, const char *text, size_t length)
 {
     g_autofree char *word = g_strndup(text, length);
-    bool is_plain =
-        length && !word[strspn(word, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-./:@+,=")];
-    g_autofree char *quoted = is_plain ? NULL : g_shell_quote(word);
-    g_string_append(line, quoted ?: word);
+    g_autofree char *quoted = shell_word(word);
+    g_string_append(line, quoted);
 }
 
 static void append_value(GString *line, const char *flag, const char *value)

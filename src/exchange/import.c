@@ -6,6 +6,7 @@
 
 #include "exchange/importer.h"
 #include "format/error.h"
+#include "format/shell_words.h"
 #include "result/directory.h"
 
 enum { HEAD_SIZE = 64 << 10 };
@@ -185,7 +186,7 @@ char *import_perf_command(const char *const *program, uint32_t pid, double durat
     if (has_program) {
         g_string_append(command, " --");
         for (const char *const *word = program; *word; word++)
-            append_shell_word(command, *word);
+            shell_append_word(command, *word);
     } else {
         g_string_append_printf(command, pid ? " -p %u" : " -a", pid);
         g_string_append_printf(command, " -- sleep %g", duration_s > 0 ? duration_s : 10);

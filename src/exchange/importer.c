@@ -6,13 +6,6 @@
 
 enum { FIRST_ROWS = 16, ROWS_PER_STORE = 2048 };
 
-void append_shell_word(GString *command, const char *word)
-{
-    static const char plain[] = G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-./:@+,=";
-    g_autofree char *quoted = !*word || word[strspn(word, plain)] ? g_shell_quote(word) : NULL;
-    g_string_append_printf(command, "%s%s", command->len ? " " : "", quoted ?: word);
-}
-
 bool path_starts_threads(const char *path)
 {
     const char *name = strrchr(path, '/') ?: "";

@@ -31,9 +31,6 @@ bool import_folded(Importer *importer, GError **error);
 char *fetch_from_perf_cache(FetchKind kind, uint32_t module_id, const ModuleSource *module,
                             const char *source_path, void *context, GError **error);
 
-/* Adds a word to a command line, in quotes if a shell needs them. */
-void append_shell_word(GString *command, const char *word);
-
 /* Whether it is the C library or the loader. Threads begin there, and distributions build them
  * without frame pointers, so a chain of those that gets so far is as whole as it can be. */
 bool path_starts_threads(const char *path);

@@ -122,16 +122,3 @@ void launch_free(Launch *launch)
     g_free(launch->directory);
     g_free(launch);
 }
-
-char *launch_quote_command(GStrv arguments)
-{
-    const char *plain = G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "%+,-./:=@_";
-    g_auto(GStrv) words = g_strdupv(arguments);
-    for (char **word = words; *word; word++) {
-        if (!**word || (*word)[strspn(*word, plain)]) {
-            g_autofree char *unquoted = *word;
-            *word = g_shell_quote(unquoted);
-        }
-    }
-    return g_strjoinv(" ", words);
-}

@@ -22,6 +22,3 @@ bool launch_release(Launch *launch, GError **error);
 /* A child that was not released exits without running anything. */
 void launch_free(Launch *launch);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Launch, launch_free)
-
-/* The command as a shell would need it typed. */
-char *launch_quote_command(GStrv arguments);

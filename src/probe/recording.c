@@ -1,5 +1,6 @@
 #include "probe/recording.h"
 
+#include "format/shell_words.h"
 #include "probe/clock.h"
 #include "probe/file_server.h"
 #include "probe/launch.h"
@@ -102,7 +103,7 @@ static void describe_request(Emitter *emitter, const StartMessage *request, uint
     static const char *const scopes[] = {"launch", "attach", "system"};
     g_auto(GStrv) words = request->scope == SCOPE_ATTACH ? procfs_strings(pid, "cmdline")
                                                          : codec_unpack_strings(request->arguments);
-    g_autofree char *command = words ? launch_quote_command(words) : g_strdup("");
+    g_autofree char *command = words ? shell_line((const char *const *)words) : g_strdup("");
     emitter_info(emitter, INFO_VERSION, SONDE_VERSION);
     emitter_info(emitter, INFO_ANALYSIS, "%s", request->analysis);
     emitter_info(emitter, INFO_OPTIONS, "%.100000s", request->options);

@@ -1,6 +1,7 @@
 #include "query/names.h"
 
 #include "format/error.h"
+#include "format/shell_words.h"
 
 static bool is_printable(gunichar character)
 {
@@ -206,11 +207,10 @@ bool *functions_find(const Profile *profile, const char *typed, GError **error)
 
 static void append_option(GString *command, const char *flag, const char *value)
 {
-    static const char plain[] = G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-./:@+,";
     if (!value)
         return;
-    g_autofree char *quoted = value[strspn(value, plain)] ? g_shell_quote(value) : NULL;
-    g_string_append_printf(command, " %s %s", flag, quoted ?: value);
+    shell_append_word(command, flag);
+    shell_append_word(command, value);
 }
 
 char *report_command(const char *name, const char *result, const char *function)

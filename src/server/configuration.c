@@ -1,6 +1,7 @@
 #include "server/configuration.h"
 
 #include "format/messages.h"
+#include "format/shell_words.h"
 #include "query/keys.h"
 #include "query/metrics.h"
 #include "server/allowed_targets.h"
@@ -285,13 +286,8 @@ GStrv configuration_check_words(const ServerOptions *options, const json_t *conf
 
 char *command_line_of(const char *const *words)
 {
-    static const char plain[] = G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-./:@+,=";
-    GString *line = g_string_new("sonde");
-    for (const char *word; (word = *words++);) {
-        g_autofree char *quoted = !*word || word[strspn(word, plain)] ? g_shell_quote(word) : NULL;
-        g_string_append_printf(line, " %s", quoted ?: word);
-    }
-    return g_string_free(line, false);
+    g_autofree char *rest = shell_line(words);
+    return g_strconcat("sonde ", rest, NULL);
 }
 
 static json_t *configured_json(const ServerOptions *options, json_t *configuration)

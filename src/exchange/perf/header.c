@@ -5,6 +5,7 @@
 
 #include "exchange/importer.h"
 #include "format/error.h"
+#include "format/shell_words.h"
 #include "probe/clock.h"
 
 enum {
@@ -176,7 +177,7 @@ static void read_command(PerfHeader *header, Cursor *cursor)
             is_program = true;
             g_string_truncate(command, 0);
         } else {
-            append_shell_word(command, word);
+            shell_append_word(command, word);
         }
     }
     set_fact(header, INFO_COMMAND, g_strdup(command->str));
