@@ -130,7 +130,7 @@ def test_a_process_that_is_traced_already_is_refused(sonde, programs):
 
 def test_a_filter_is_trusted_only_if_sonde_shares_it(sonde, programs):
     noperf = programs.build("noperf.c")
-    forbid = programs.build("traced/forbid.c", flags=["-DCALL=SYS_timer_create"])
+    forbid = programs.build("traced/forbid.c")
     service = Service(sonde, programs, 0, "busy", prefix=[forbid])
     assert "seccomp filter" in refusal(sonde, service.pid, prefix=[noperf])
     assert service.end() == 0

@@ -87,7 +87,7 @@ def test_a_child_that_outlives_the_program_is_left_as_it_was(sonde):
 
 
 def test_a_filter_that_would_kill_for_a_timer_is_not_provoked(sonde, programs):
-    forbid = programs.build("traced/forbid.c", flags=["-DCALL=SYS_timer_create"])
+    forbid = programs.build("traced/forbid.c")
     result = profile(sonde, forbid, programs.build("traced/family.c"), status=7)
     assert "seccomp" in notes(result)["no-timer"]
     assert result.summary["not_sampled_s"] > 0.7

@@ -1,5 +1,5 @@
-/* Runs a command under a seccomp filter that kills it for the system call CALL, or with -DREFUSE
- * makes the call fail. Usage: forbid COMMAND... */
+/* Runs a command under a seccomp filter that kills it for timer_create or another CALL, or with
+ * -DREFUSE makes the call fail. Usage: forbid COMMAND... */
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -9,6 +9,10 @@
 #include <unistd.h>
 
 #include "work.h"
+
+#ifndef CALL
+#define CALL SYS_timer_create
+#endif
 
 #ifdef REFUSE
 #define ACTION (SECCOMP_RET_ERRNO | EPERM)
