@@ -1,6 +1,7 @@
 #include "agent/channel.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/futex.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,8 +9,11 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include "agent/filter_count.h"
+
 enum { NAP_MS = 100, PATIENCE_S = 10, PATIENCE_NAPS = PATIENCE_S * 1000 / NAP_MS };
-enum { CLOSING_MAX_MS = 3000 };
+enum { CLOSING_MAX_MS = 3000, STATUS_MAX_SIZE = 16 << 10 };
+#define CLOSING_MAX_SPINS (UINT64_C(1) << 33) /* some seconds */
 #define ANONYMOUS_HOLDER UINT32_MAX
 
 /* On a page that the kernel empties in a child, which covers the forks that run no handlers. */
@@ -17,6 +21,7 @@ typedef struct {
     _Atomic uint32_t id;
     _Atomic bool has_said_hello;
     _Atomic int users; /* between channel_enter and channel_leave */
+    _Atomic int closers;
 } Identity;
 
 static AgentShared *shared;
@@ -83,6 +88,7 @@ static void forget_identity(void)
     identity->id = 0;
     identity->has_said_hello = false;
     identity->users = 0;
+    identity->closers = 0;
 }
 
 static void connect_to_probe(const char *name)
@@ -102,25 +108,54 @@ static void connect_to_probe(const char *name)
     shared = (AgentShared *)address;
 }
 
+/* `name` ends in the number of seccomp filters that the probe is under. The loader has just opened
+ * and read files, so any other filter allows that much. */
+static bool has_other_filter(const char *name)
+{
+    static char status[STATUS_MAX_SIZE];
+    const char *probes_count = strrchr(name, '-');
+    long fd = probes_count ? syscall(SYS_openat, (long)AT_FDCWD, "/proc/self/status",
+                                     (long)(O_RDONLY | O_CLOEXEC))
+                           : -1;
+    if (fd < 0)
+        return false;
+    syscall(SYS_read, fd, status, sizeof status - 1);
+    syscall(SYS_close, fd);
+    return status_filter_count(status) > strtoul(probes_count + 1, NULL, 10);
+}
+
 uint32_t channel_open(void)
 {
     static bool has_tried;
     const char *name = has_tried ? NULL : secure_getenv(AGENT_VARIABLE);
     has_tried = true;
-    if (name)
+    if (name && !has_other_filter(name))
         connect_to_probe(name);
     return channel_shared() ? shared->wants : 0;
 }
 
-/* The wait has an end, since a signal handler may have interrupted a user, or jumped out of one. */
-void channel_close(void)
+static void await_users(void)
 {
-    if (atomic_exchange(&is_closed, true) || !shared)
-        return;
     for (int ms = 0; identity->users > 0 && ms < CLOSING_MAX_MS; ms++) {
         syscall(SYS_futex, &shared->rounds, FUTEX_WAKE, INT32_MAX, NULL);
         syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = 1000000}, NULL);
     }
+}
+
+/* A later caller may be under a filter already, so it waits for the first with no system call.
+ * Both waits end, since a signal handler may have interrupted or left the one who is awaited. */
+void channel_close(void)
+{
+    if (!shared) {
+        is_closed = true;
+        return;
+    }
+    identity->closers++;
+    if (!atomic_exchange(&is_closed, true))
+        await_users();
+    identity->closers--;
+    for (uint64_t spins = 0; identity->closers > 0 && spins < CLOSING_MAX_SPINS; spins++)
+        continue;
 }
 
 AgentShared *channel_shared(void)

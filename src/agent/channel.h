@@ -8,7 +8,7 @@
 #include "agent/system.h"
 
 /* Connects on the first call, which comes before there are threads. Returns the AGENT_WANTS_ bits,
- * or 0 where there is no probe. */
+ * or 0 where there is no probe, or a seccomp filter might kill the program for reaching it. */
 uint32_t channel_open(void);
 
 /* For good, in this process and those that it forks. Waits for the threads that have entered. */

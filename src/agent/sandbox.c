@@ -1,19 +1,13 @@
 /* Withdraws from a process that shuts itself in. A seccomp filter may kill it for one of the
  * agent's system calls, and strict mode or PR_SET_TSC for a read of the clock. */
-#include "agent/sandbox.h"
-
 #include <errno.h>
-#include <fcntl.h>
 #include <linux/seccomp.h>
 #include <stdarg.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/prctl.h>
 
 #include "agent/channel.h"
-#include "agent/filter_count.h"
 
-enum { ARGUMENT_COUNT = 6, ERRNO_MAX = 4095, STATUS_MAX_SIZE = 16 << 10 };
+enum { ARGUMENT_COUNT = 6, ERRNO_MAX = 4095 };
 
 static __typeof__(syscall) *next_syscall;
 static __typeof__(prctl) *next_prctl;
@@ -67,21 +61,6 @@ static void withdraw(void)
     channel_send(&(Outgoing){.kind = AGENT_SANDBOXED});
     channel_close();
     errno = saved_errno;
-}
-
-/* The loader has just opened and read files, so the filter allows that much. */
-bool sandbox_is_inherited(void)
-{
-    static char status[STATUS_MAX_SIZE];
-    const char *probes_count = strrchr(secure_getenv(AGENT_VARIABLE) ?: "", '-');
-    long fd = probes_count ? syscall(SYS_openat, (long)AT_FDCWD, "/proc/self/status",
-                                     (long)(O_RDONLY | O_CLOEXEC))
-                           : -1;
-    if (fd < 0)
-        return false;
-    syscall(SYS_read, fd, status, sizeof status - 1);
-    syscall(SYS_close, fd);
-    return status_filter_count(status) > strtoul(probes_count + 1, NULL, 10);
 }
 
 /* Like the C library's, these pass on as many arguments as any call can have. */

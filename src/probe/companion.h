@@ -17,6 +17,8 @@ struct Companion {
     void (*flush)(Companion *companion, uint64_t time_ns);  /* before each block is sent */
     void (*finish)(Companion *companion, uint64_t time_ns); /* after the sampler's */
     void (*free)(Companion *companion);
+    /* By the end of `finish`, if code of its own ran in the program: how to collect without it. */
+    const char *way_without;
     struct Recording *recording; /* is set before `start` */
 };
 

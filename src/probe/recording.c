@@ -1,5 +1,6 @@
 #include "probe/recording.h"
 
+#include "format/heap.h"
 #include "format/shell_words.h"
 #include "probe/clock.h"
 #include "probe/file_server.h"
@@ -235,6 +236,20 @@ static void note_survivors(const Capture *capture)
     }
 }
 
+static void note_forbidden_call(const Recording *recording)
+{
+    for (guint i = 0; i < recording->companions->len; i++) {
+        const Companion *companion = recording->companions->pdata[i];
+        g_autofree char *code = g_strdup_printf(NOTE_UNRECORDED "forbidden-call:%u", i);
+        if (companion->way_without)
+            emitter_note(recording->capture->emitter, code,
+                         "the program was killed for a system call that its seccomp filter "
+                         "forbids, which sonde's library in it may have made; turn its sandbox "
+                         "off, or %s",
+                         companion->way_without);
+    }
+}
+
 static void describe_own_cost(Emitter *emitter)
 {
     g_autofree char *status = read_text_file("/proc/self/status");
@@ -259,6 +274,8 @@ void recording_finish(Recording *recording, EndRecord end)
                             end.user_ns + end.system_ns);
         note_survivors(capture);
     }
+    if (end.signal == SIGSYS)
+        note_forbidden_call(recording);
     tasks_send_generated_names(capture->tasks, true);
     if (capture->kernel)
         kernel_symbols_flush(capture->kernel, true);

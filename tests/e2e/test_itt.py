@@ -117,6 +117,16 @@ def test_the_timeline_has_a_line_for_each_name(everything):
     assert starts["outer"] < starts["sleeping"]
 
 
+def test_the_collector_keeps_out_of_a_sandbox_or_is_named_as_a_cause(sonde, programs):
+    program = programs.build("itt/sandboxed.c", name="itt-sandboxed", flags=itt_flags())
+    sonde.run("collect", "--itt", "--", program)
+    killed = 128 + signal.SIGSYS
+    too_late = sonde.run("collect", "--itt", "--", program, "loaded", status=killed)
+    assert "without --itt" in too_late.stderr
+    unmarked = sonde.run("collect", "--itt", "--", "sh", "-c", "kill -SYS $$", status=killed)
+    assert "without --itt" not in unmarked.stderr
+
+
 @pytest.mark.parametrize("sampler", SAMPLERS)
 def test_pause_and_resume_are_exact(sonde, marked, sampler):
     result = collect(sonde, marked, "pauses", sampler=sampler, flags=["--start-paused"])

@@ -165,10 +165,16 @@ def test_a_program_that_shuts_itself_in_is_left_alone(sonde, programs, way, chil
     assert "cut off" in remark(result, "leaked_bytes")
 
 
-def test_threads_have_left_the_agent_before_a_filter_is_forced_on_them(sonde, programs):
+@pytest.mark.parametrize("words", [[], ["twice"]])
+def test_threads_have_left_the_agent_before_a_filter_is_forced_on_them(sonde, programs, words):
     program = programs.build("heap/shut_in_together.c", flags=FLAGS)
     for _ in range(25):
-        assert "shut itself in" in collect(sonde, program, flags=["--exact"]).run.stderr
+        assert "shut itself in" in collect(sonde, program, *words, flags=["--exact"]).run.stderr
+
+
+def test_a_death_by_seccomp_is_said_to_be_perhaps_the_agents(sonde):
+    result = collect(sonde, "sh", "-c", "kill -SYS $$", status=128 + signal.SIGSYS)
+    assert "turn its sandbox off, or collect hotspots" in result.summary["warnings"][0]
 
 
 def test_a_program_that_starts_under_a_filter_runs_without_the_agent(sonde, programs, rough):

@@ -2,8 +2,6 @@
 
 #include <errno.h>
 
-#include "agent/sandbox.h"
-
 _Atomic HeapState heap_state;
 THREAD_LOCAL volatile bool heap_is_entered;
 
@@ -18,7 +16,7 @@ void heap_start(void)
         new_hooks_start();
         mmap_hooks_start(malloc_hooks_next());
     }
-    uint32_t wants = environ && !sandbox_is_inherited() ? channel_open() : 0;
+    uint32_t wants = environ ? channel_open() : 0;
     if ((wants & AGENT_WANTS_HEAP) && !(wants & AGENT_WANTS_EVERY_BLOCK))
         sampling_start();
     /* A sanitizer starts before the C library has the environment. */

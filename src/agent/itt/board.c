@@ -26,6 +26,8 @@ __attribute__((constructor)) static void open_board(void)
     file_start = channel_shared();
     if (file_start)
         board = map_part(ITT_BOARD_OFFSET, sizeof *board);
+    if (board)
+        board->was_loaded = true;
 }
 
 void board_fault(IttFault fault)

@@ -75,6 +75,7 @@ typedef struct {
 
     AGENT_OWN_LINE _Atomic uint32_t order;
     _Atomic uint32_t is_detached;
+    _Atomic uint32_t was_loaded; /* some program has loaded the collector */
     _Atomic uint32_t last_ticket;
     _Atomic uint32_t served_ticket; /* a futex; the probe has obeyed, and freed what slots it can */
     _Atomic uint32_t faults;        /* a bit for each IttFault */

@@ -270,6 +270,8 @@ static void finish(Companion *companion, uint64_t time_ns)
         if (itt->board->faults & 1U << fault)
             emitter_note(emitter, fault_notes[fault].code, "%s", fault_notes[fault].text);
     }
+    if (itt->board->was_loaded)
+        companion->way_without = "use `sonde collect` without --itt";
     if (itt->board->is_detached)
         emitter_note(emitter, "itt-detached",
                      "The program ended the recording with __itt_detach, and ran on; to record the "
