@@ -76,6 +76,11 @@ static bool parse(CompareOptions *options, char **words, GError **error)
            query_options_read(&options->shared, &options->query, error);
 }
 
+static int in_natural_order(const void *left, const void *right)
+{
+    return strverscmp(*(char *const *)left, *(char *const *)right);
+}
+
 /* What is neither a result nor holds one is added too, so that loading it says what is wrong. */
 static void add_results(GPtrArray *results, const char *path)
 {
@@ -88,6 +93,7 @@ static void add_results(GPtrArray *results, const char *path)
     }
     if (results->len == count)
         g_ptr_array_add(results, g_strdup(path));
+    qsort(results->pdata + count, results->len - count, sizeof(char *), in_natural_order);
 }
 
 static void add_side(GPtrArray *results, const char *side)

@@ -2,15 +2,19 @@
 
 #include "format/error.h"
 
-/* `key` is KEY_THREAD or KEY_PROCESS. */
-static KeyValue name_of(const Profile *profile, Key key, ThreadIndex thread)
+static Key name_key(Key key)
+{
+    return key == KEY_TID ? KEY_THREAD : key == KEY_PID ? KEY_PROCESS : key;
+}
+
+static KeyValue value_of(const Profile *profile, Key key, ThreadIndex thread)
 {
     return key_value(profile, key, key_id_of_context(profile, key, (Context){thread, 0, 0}));
 }
 
 static uint64_t number_of(const Profile *profile, Key key, ThreadIndex thread)
 {
-    return name_of(profile, key_table[key].implies, thread).number;
+    return value_of(profile, key_table[key].implies, thread).number;
 }
 
 typedef enum { BEARERS_NONE, BEARERS_ONE, BEARERS_SEVERAL } Bearers;
@@ -19,7 +23,7 @@ static Bearers find_bearers(const Profile *profile, Key key, const char *name)
 {
     ThreadIndex first = NO_INDEX;
     for (ThreadIndex i = 0; i < profile->thread_count; i++) {
-        if (g_strcmp0(name_of(profile, key, i).text, name) != 0)
+        if (g_strcmp0(value_of(profile, key, i).text, name) != 0)
             continue;
         if (first == NO_INDEX)
             first = i;
@@ -34,11 +38,12 @@ static bool add_names(Query *query, const Profile *origin, Key key, Filter filte
 {
     g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
     for (ThreadIndex i = 0; i < origin->thread_count; i++) {
-        KeyValue name = name_of(origin, key, i);
+        KeyValue name = value_of(origin, key, i);
         if (number_of(origin, key, i) != filter.number || !name.known ||
             !g_hash_table_add(names, (char *)name.text))
             continue;
-        Filter named = {key, filter.negated, g_strdup(name.text), UINT64_MAX, .is_carried = true};
+        Filter named = {filter.key, filter.negated, g_strdup(name.text), UINT64_MAX,
+                        .is_carried = true};
         g_array_append_val(query->filters, named);
     }
     return g_hash_table_size(names);
@@ -48,9 +53,7 @@ bool carry_filters(Query *query, const Profile *origin, const char *shown_as, GE
 {
     for (guint i = query->filters ? query->filters->len : 0; i-- > 0;) {
         Filter filter = g_array_index(query->filters, Filter, i);
-        Key key = filter.key == KEY_TID   ? KEY_THREAD
-                  : filter.key == KEY_PID ? KEY_PROCESS
-                                          : filter.key;
+        Key key = name_key(filter.key);
         if ((key != KEY_THREAD && key != KEY_PROCESS) || filter.number == UINT64_MAX)
             continue;
         if (key == filter.key && find_bearers(origin, key, filter.value) != BEARERS_NONE) {
@@ -59,21 +62,26 @@ bool carry_filters(Query *query, const Profile *origin, const char *shown_as, GE
             continue;
         }
         if (!add_names(query, origin, key, filter))
-            return fail(
-                error, ERROR_USAGE,
-                "%s %s has no name in %s to find it by in the other runs; remove its filter, or "
-                "give a name",
-                key_table[key].name, filter.value, shown_as);
+            return fail(error, ERROR_USAGE,
+                        "%s has no %s %s with a name to find it by in the other runs; give a "
+                        "number from that result, or a name",
+                        shown_as, key_table[key].name, filter.value);
         g_array_remove_index(query->filters, i);
     }
     return true;
+}
+
+bool carry_matches(const Filter *filter, const Profile *run, ThreadIndex thread)
+{
+    return strcmp(value_of(run, name_key(filter->key), thread).text, filter->value) == 0;
 }
 
 static const Filter *find_carried(const Query *query, const Profile *run, Bearers bearers)
 {
     for (guint i = 0; query->filters && i < query->filters->len; i++) {
         const Filter *filter = &g_array_index(query->filters, Filter, i);
-        if (filter->is_carried && find_bearers(run, filter->key, filter->value) == bearers)
+        if (filter->is_carried &&
+            find_bearers(run, name_key(filter->key), filter->value) == bearers)
             return filter;
     }
     return NULL;
@@ -85,7 +93,7 @@ bool carry_check(const Query *query, const Profile *run, const char *shown_as, G
     return !absent || fail(error, ERROR_USAGE,
                            "%s has no %s named '%s', so the runs cannot be filtered alike; remove "
                            "that filter, or filter by module or function",
-                           shown_as, key_table[absent->key].name, absent->value);
+                           shown_as, key_table[name_key(absent->key)].name, absent->value);
 }
 
 bool carry_takes_namesakes(const Query *query, const Profile *run)

@@ -12,5 +12,8 @@ bool carry_filters(Query *query, const Profile *origin, const char *shown_as, GE
  * others. */
 bool carry_check(const Query *query, const Profile *run, const char *shown_as, GError **error);
 
+/* A carried filter keeps its key, so that it combines with the others as the number did. */
+bool carry_matches(const Filter *filter, const Profile *run, ThreadIndex thread);
+
 /* Whether several threads or processes of `run` have one of those names. */
 bool carry_takes_namesakes(const Query *query, const Profile *run);

@@ -9,6 +9,9 @@
 
 #define UNNAMED_PREFIX "func@0x"
 #define UNNAMED "[unnamed code]"
+#define NAMESAKES \
+    "threads and processes are matched between runs by name, so the filter applies to all that " \
+    "share the chosen one's name; to tell them apart, filter by a function on their stacks"
 
 /* Its strings are interned, so their addresses tell them apart. */
 typedef struct {
@@ -155,6 +158,9 @@ static bool check_metric(Comparison *comparison, const Selection *selection, GEr
                     "%s measures %s, and the first result measures %s; compare results of one "
                     "analysis, or choose with --metric or --event",
                     directory, metric.title, comparison->metric.title);
+    if (!selection->total.samples && carry_takes_namesakes(selection->query, selection->profile))
+        return fail(error, ERROR_MISSING, "%s has no samples left to compare, since " NAMESAKES,
+                    directory);
     if (!selection->total.samples)
         return fail(error, ERROR_MISSING,
                     "%s has no samples to compare; `sonde report -r %s`, with the same filters, "
@@ -272,31 +278,42 @@ static void merge_runs(Comparison *comparison)
     }
 }
 
+typedef struct {
+    const char *first;
+    const char *other;
+} Variety;
+
+/* `fact` is interned, and empty where the run does not say. */
+static void variety_add(Variety *variety, const char *fact)
+{
+    if (*fact && !variety->first)
+        variety->first = fact;
+    else if (*fact && fact != variety->first)
+        variety->other = fact;
+}
+
 static void warn_of_differences(Comparison *comparison)
 {
-    const Run *first = comparison->runs->pdata[0], *other_sampler = NULL, *other_cpu = NULL;
-    bool has_namesakes = first->has_namesakes;
-    for (guint i = 1; i < comparison->runs->len; i++) {
+    Variety samplers = {0}, cpus = {0};
+    bool has_namesakes = false;
+    for (guint i = 0; i < comparison->runs->len; i++) {
         const Run *run = comparison->runs->pdata[i];
-        other_sampler = run->sampler != first->sampler ? run : other_sampler;
-        other_cpu = run->cpu_model != first->cpu_model ? run : other_cpu;
+        variety_add(&samplers, run->sampler);
+        variety_add(&cpus, run->cpu_model);
         has_namesakes |= run->has_namesakes;
     }
     if (has_namesakes)
-        g_ptr_array_add(comparison->warnings,
-                        g_strdup("threads and processes are matched between runs by name, so the "
-                                 "filter applies to all that share the chosen one's name; to tell "
-                                 "them apart, filter by a function on their stacks"));
-    if (other_sampler)
+        g_ptr_array_add(comparison->warnings, g_strdup(NAMESAKES));
+    if (samplers.other)
         g_ptr_array_add(comparison->warnings,
                         g_strdup_printf("the runs had different samplers (%s and %s), which place "
                                         "kernel time differently; collect with one --sampler",
-                                        first->sampler, other_sampler->sampler));
-    if (other_cpu && comparison->trial.follows_speed)
+                                        samplers.first, samplers.other));
+    if (cpus.other && comparison->trial.follows_speed)
         g_ptr_array_add(comparison->warnings,
                         g_strdup_printf("the runs were on different CPUs (%s and %s), which alone "
                                         "can change a function's cost; collect on one machine",
-                                        first->cpu_model, other_cpu->cpu_model));
+                                        cpus.first, cpus.other));
 }
 
 static int most_changed_first(const void *left, const void *right)

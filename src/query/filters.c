@@ -1,12 +1,14 @@
 #include "query/filters.h"
 
+#include "query/carry.h"
 #include "query/names.h"
 
 typedef struct {
     const Profile *profile;
     const Filter *filters;
     unsigned count;
-    bool *matched; /* by filter: its value occurs somewhere */
+    bool *matched;      /* by filter: its value occurs somewhere */
+    ThreadIndex thread; /* that filter_threads is at */
 } Matcher;
 
 /* A task takes in those that are nested in it, and so do its kin. */
@@ -52,7 +54,9 @@ static uint8_t filters_met(Matcher *matcher, Key key, KeyId id)
     uint8_t met = 0;
     for (unsigned i = 0; i < matcher->count; i++) {
         const Filter *filter = &matcher->filters[i];
-        if (filter->key == key && filter_matches(matcher->profile, filter, id)) {
+        if (filter->key == key &&
+            (filter->is_carried ? carry_matches(filter, matcher->profile, matcher->thread)
+                                : filter_matches(matcher->profile, filter, id))) {
             matcher->matched[i] = true;
             met |= filter->negated ? MET_REFUSED : MET_WANTED;
         }
@@ -80,6 +84,7 @@ static void filter_threads(Matcher *matcher, Key key, bool *passes)
     uint8_t needed = filters_needed(matcher, key);
     for (ThreadIndex i = 0; i < matcher->profile->thread_count; i++) {
         KeyId id = key_id_of_context(matcher->profile, key, (Context){i, UINT16_MAX, 0});
+        matcher->thread = i;
         passes[i] &= filters_met(matcher, key, id) == needed;
     }
 }
@@ -192,7 +197,8 @@ void filters_apply(Selection *selection)
     if (!filters)
         return;
     g_autofree bool *matched = g_new0(bool, filters->len);
-    Matcher matcher = {profile, (const Filter *)(void *)filters->data, filters->len, matched};
+    Matcher matcher = {profile, (const Filter *)(void *)filters->data, filters->len,
+                       .matched = matched};
     bool applied[KEY_COUNT + 1] = {false};
     for (unsigned i = 0; i < matcher.count; i++) {
         Key key = matcher.filters[i].key;

@@ -92,9 +92,21 @@ def test_a_thread_that_is_chosen_by_number_is_followed_by_name(sonde):
         assert "by name" not in str(comparison["warnings"])
     pool = threads_of(sonde, ("app", 7, 40), ("helper", 8, 30), ("helper", 9, 30))
     assert "by name" in str(compare(sonde, before, pool, "--filter", "thread=8")["warnings"])
+    both = sonde.run("compare", before, after, "--filter", "thread=app", "--filter", "tid=8",
+                     status=1)
+    assert "no samples to compare" in both.stderr
+    assert "by name" in sonde.run("compare", pool, before, "--filter", "thread=helper", "--filter",
+                                  "tid!=9", status=1).stderr
     alone = threads_of(sonde, ("app", 8, 40))
     assert "named 'helper'" in sonde.run("compare", before, alone, "--filter", "thread!=8",
                                          status=2).stderr
+
+
+def test_an_unknown_cpu_is_not_called_a_different_one(owner):
+    owner.run("export", "-r", "before/1", "--format", "pprof", "-o", "one.pb")
+    owner.run("import", "one.pb", "-r", "from-pprof")
+    warnings = str(compare(owner, "before/1", "from-pprof")["warnings"])
+    assert "different samplers" in warnings and "different CPUs" not in warnings
 
 
 def test_folded_weights_are_not_trusted_as_samples(sonde):
@@ -113,7 +125,7 @@ def test_csv_has_the_rows_of_json(owner):
     (["before", "absent"], 1, "absent"),
     (["before", "after", "--fail-above", "ten"], 2, "not a percentage"),
     (["before", "after", "--filter", "function=absent"], 1, "no samples to compare"),
-    (["before", "after", "--filter", "thread!=1"], 2, "thread 1 has no name in"),
+    (["before", "after", "--filter", "thread!=1"], 2, "before/1 has no thread 1 "),
     ([",".join(["before/1"] * 101), "after"], 2, "the limit is 100"),
 ])
 def test_bad_input_is_refused_with_its_cause(owner, words, status, cause):

@@ -120,7 +120,7 @@ def test_a_comparison_filters_every_run_by_the_name_of_a_numbered_thread(client,
     assert client.get("view/flame", result=namesakes.path.name, filter="thread=7")["weight"] == 4e5
     for view in ("compare", "flame"):
         assert "named 'helper'" in ask(view, "thread!=8", other=namesakes).error["message"]
-        assert "remove its filter" in ask(view, "thread!=9").error["message"]
+        assert "has no thread 9" in ask(view, "thread!=9").error["message"]
 
 
 def test_a_comparison_has_the_intervals_of_the_command_line_but_not_its_flags(
