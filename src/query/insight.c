@@ -104,7 +104,8 @@ const char *insights_figure(Insights *insights, double value, Unit unit)
 
 const char *insights_report_command(Insights *insights, const char *words, const char *function)
 {
-    g_autofree char *command = report_command(words, insights->result, function);
+    g_autofree char *command =
+        report_command(words, insights->result, insights->selection->query, function);
     return keep(insights, command);
 }
 

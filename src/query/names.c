@@ -213,11 +213,26 @@ static void append_option(GString *command, const char *flag, const char *value)
     shell_append_word(command, value);
 }
 
-char *report_command(const char *name, const char *result, const char *function)
+static void append_narrowing(GString *command, const Query *query)
+{
+    for (guint i = 0; query->filters && i < query->filters->len; i++) {
+        const Filter *filter = &g_array_index(query->filters, Filter, i);
+        g_autofree char *text = g_strconcat(key_table[filter->key].name,
+                                            filter->negated ? "!=" : "=", filter->value, NULL);
+        append_option(command, "--filter", text);
+    }
+    if (query->has_time_range)
+        g_string_append_printf(command, " --time %.15g:", (double)query->from_ns / 1e9);
+    if (query->has_time_range && query->to_ns != NO_TIME)
+        g_string_append_printf(command, "%.15g", (double)query->to_ns / 1e9);
+}
+
+char *report_command(const char *name, const char *result, const Query *query, const char *function)
 {
     GString *command = g_string_append(g_string_new("sonde report "), name);
     g_autofree char *folded = function ? name_fold_templates(function, "...") : NULL;
     append_option(command, "-r", result);
+    append_narrowing(command, query);
     append_option(command, "--function", folded);
     return g_string_free(command, false);
 }

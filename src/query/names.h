@@ -1,7 +1,7 @@
 /* Names as people type and read them. */
 #pragma once
 
-#include "result/profile.h"
+#include "query/query.h"
 
 /* Appends `text`, with an escape for each character that could command a terminal or reorder a
  * line, for each byte that is not UTF-8 and, with `ascii_only`, for everything beyond ASCII. */
@@ -23,8 +23,10 @@ char *names_suggest(const GPtrArray *names, const char *typed);
  * that name, it may lack its scope, if that leaves one name. Else fails with near names. */
 bool *functions_find(const Profile *profile, const char *typed, GError **error);
 
-/* `sonde report NAME`, with each of the other two unless it is NULL, quoted for a shell. */
-char *report_command(const char *name, const char *result, const char *function);
+/* `sonde report NAME` for the samples that `query` selects, quoted for a shell. `result` and
+ * `function` may be NULL. */
+char *report_command(const char *name, const char *result, const Query *query,
+                     const char *function);
 
 /* A spreadsheet runs a cell that begins like a formula, unless an apostrophe comes first. */
 bool text_looks_like_formula(const char *text);

@@ -171,7 +171,8 @@ static uint64_t add_up_unfiltered(Selection *selection)
 static void remark_on_narrowing(Selection *selection, const char *narrowing)
 {
     const Query *query = selection->query;
-    double timeless = share_of(add_up_unfiltered(selection), selection->unfiltered.column[0]);
+    uint64_t timeless_weight = add_up_unfiltered(selection);
+    double timeless = share_of(timeless_weight, selection->unfiltered.column[0]);
     if (query->has_time_range && timeless >= 0.01)
         g_ptr_array_add(selection->remarks,
                         g_strdup_printf("%.1f%% of the run's %s has no time stamp, so no time "

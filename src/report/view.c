@@ -140,7 +140,7 @@ void view_write_warnings(View *view)
 
 char *view_command(const View *view, const char *name, const char *function)
 {
-    return report_command(name, view->request->result, function);
+    return report_command(name, view->request->result, view->selection->query, function);
 }
 
 Ink ink_of_share(double share)

@@ -13,6 +13,7 @@ import termios
 
 import pytest
 
+from support.exchange import imported
 from support.programs import require_tool
 
 REPORTS = ["summary", "hotspots", "top-down", "bottom-up", "callers", "source", "assembly",
@@ -148,6 +149,21 @@ def test_filters_and_time_ranges_choose_samples(phases, whole):
     early = by_function(phases.rows("hotspots", "--time", ":250ms"))
     assert "often" in early and "holder" not in early
     assert phases.stacks("--filter", "stack=seldom").share(lambda s: "seldom" in s.frames) == 1
+
+
+def test_the_next_commands_keep_the_selection(viewer, phases):
+    flags = ("--filter", "stack!=holder", "--time", "0.01:250ms")
+    selected = phases.json("hotspots", *flags)["cpu_time_s"]
+    commands = re.findall(r"^  sonde (.*)", phases.text("summary", *flags), re.MULTILINE)
+    assert len(commands) >= 2
+    for command in commands:
+        run = viewer.run(*shlex.split(command, comments=True), "--format", "json")
+        assert json.loads(run.stdout)["cpu_time_s"] == selected
+
+
+def test_a_time_range_says_what_has_no_time(sonde):
+    result = imported(sonde, "main;solve 900\n")
+    assert "100.0% of the run's" in result.json("hotspots", "--time", "0:1")["warnings"][0]
 
 
 def test_a_filter_that_matches_nothing_says_so(phases):
