@@ -344,3 +344,10 @@ bool channel_send(const Outgoing *outgoing)
     channel_leave();
     return is_sent;
 }
+
+void channel_send_path(AgentMessageKind kind, const char *path, bool is_anonymous)
+{
+    size_t length = strlen(path);
+    size_t kept = length < AGENT_NAME_SIZE ? length : AGENT_NAME_SIZE - 1;
+    channel_send(&(Outgoing){kind, path + length - kept, kept + 1, .is_anonymous = is_anonymous});
+}

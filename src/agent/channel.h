@@ -41,3 +41,6 @@ typedef struct {
 /* Waits while there is no room. Returns false once the probe is gone, or has been silent too long.
  */
 bool channel_send(const Outgoing *outgoing);
+
+/* Of a long path, it sends the end. */
+void channel_send_path(AgentMessageKind kind, const char *path, bool is_anonymous);

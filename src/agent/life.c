@@ -6,7 +6,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "agent/channel.h"
 
@@ -36,10 +35,7 @@ __attribute__((constructor)) static void find_functions(void)
 static void tell(AgentMessageKind kind, const char *path)
 {
     int saved_errno = errno;
-    size_t length = path ? strlen(path) : 0;
-    size_t kept = length < AGENT_NAME_SIZE ? length : AGENT_NAME_SIZE - 1;
-    channel_send(
-        &(Outgoing){kind, path ? path + length - kept : "", kept + 1, .is_anonymous = true});
+    channel_send_path(kind, path ?: "", true);
     errno = saved_errno;
 }
 

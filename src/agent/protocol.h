@@ -43,6 +43,7 @@ typedef enum {
     AGENT_HEAP_FREE,     /* HeapRelease */
     AGENT_HEAP_UNMAP,    /* likewise */
     AGENT_HEAP_BYPASSED, /* the program's malloc is not the agent's */
+    AGENT_HEAP_APART,    /* the path of a library that will not call the agent's */
     AGENT_SANDBOXED,     /* it is about to restrict itself, and sends no more */
     AGENT_JIT_CODE,      /* IttCode, and a name */
 } AgentMessageKind;

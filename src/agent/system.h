@@ -25,7 +25,6 @@
 #endif
 FIRST_VERSION(dladdr);
 FIRST_VERSION(dlerror);
-FIRST_VERSION(dlopen);
 FIRST_VERSION(dlsym);
 
 static inline uint64_t system_now_ns(void)

@@ -13,4 +13,5 @@
  */
 #define NOTE_UNRECORDED "unrecorded-"
 #define NOTE_HEAP_SANDBOXED NOTE_UNRECORDED "sandboxed:" /* and the program's name */
+#define NOTE_HEAP_APART NOTE_UNRECORDED "apart:"         /* and the library's name */
 #define NOTE_HEAP_UNFINISHED "heap-unfinished"

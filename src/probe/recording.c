@@ -243,9 +243,9 @@ static void note_forbidden_call(const Recording *recording)
         g_autofree char *code = g_strdup_printf(NOTE_UNRECORDED "forbidden-call:%u", i);
         if (companion->way_without)
             emitter_note(recording->capture->emitter, code,
-                         "the program was killed for a system call that its seccomp filter "
-                         "forbids, which sonde's library in it may have made; turn its sandbox "
-                         "off, or %s",
+                         "the program was killed by SIGSYS, as for a system call that a seccomp "
+                         "filter forbids, and sonde's library in it may have made that call; turn "
+                         "its sandbox off, or %s",
                          companion->way_without);
     }
 }

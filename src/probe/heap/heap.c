@@ -69,6 +69,18 @@ static void note_sandbox(Heap *heap, const Peer *peer)
                  peer->process->name);
 }
 
+static void note_library_apart(Heap *heap, Bytes body)
+{
+    g_autofree char *path = g_strndup((const char *)body.data, MIN(body.size, AGENT_NAME_SIZE));
+    g_autofree char *name = g_path_get_basename(path);
+    g_autofree char *code = g_strconcat(NOTE_HEAP_APART, name, NULL);
+    emitter_note(heap->capture->emitter, code,
+                 "%s was opened with RTLD_DEEPBIND or dlmopen, which hides its calls from sonde's "
+                 "agent, so what it allocates is missing and what it frees counts as never freed; "
+                 "load it with a plain dlopen",
+                 name);
+}
+
 static void on_message(Peer *peer, const AgentMessage *message, Bytes body, void *context)
 {
     Heap *heap = context;
@@ -83,6 +95,8 @@ static void on_message(Peer *peer, const AgentMessage *message, Bytes body, void
         holdings_release(holdings_of(heap, peer), kind, release, message->time_ns);
     } else if (kind == AGENT_HEAP_BYPASSED) {
         note_own_allocator(heap, peer);
+    } else if (kind == AGENT_HEAP_APART) {
+        note_library_apart(heap, body);
     } else if (kind == AGENT_SANDBOXED) {
         note_sandbox(heap, peer);
     }

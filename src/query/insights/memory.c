@@ -21,14 +21,20 @@ static double sum_of_facts(const Profile *profile, const char *key)
     return sum;
 }
 
+static bool has_note(const Profile *profile, const char *prefix)
+{
+    for (uint32_t i = 0; i < profile->note_count; i++) {
+        if (g_str_has_prefix(profile->notes[i].code, prefix))
+            return true;
+    }
+    return false;
+}
+
 /* Where it was killed, left running or no longer recorded, what it would free was not seen. */
 static bool ran_to_its_end(const Profile *profile)
 {
-    for (uint32_t i = 0; i < profile->note_count; i++) {
-        if (strcmp(profile->notes[i].code, NOTE_HEAP_UNFINISHED) == 0 ||
-            g_str_has_prefix(profile->notes[i].code, NOTE_HEAP_SANDBOXED))
-            return false;
-    }
+    if (has_note(profile, NOTE_HEAP_UNFINISHED) || has_note(profile, NOTE_HEAP_SANDBOXED))
+        return false;
     for (StreamIndex i = 0; i < profile->stream_count; i++) {
         if (profile->streams[i].signal)
             return false;
@@ -194,7 +200,8 @@ static void find_leak(Insights *insights)
     const Selection *selection = insights->selection;
     g_autofree bool *is_leaking = g_new0(bool, selection->profile->process_count);
     uint64_t leaked = mark_leaking(selection, is_leaking);
-    if (!leaked || !ran_to_its_end(selection->profile))
+    if (!leaked || !ran_to_its_end(selection->profile) ||
+        has_note(selection->profile, NOTE_HEAP_APART))
         return;
     g_autoptr(GArray) blames = blame(selection, LEAKED, is_leaking);
     Blame most = g_array_index(blames, Blame, 0);
