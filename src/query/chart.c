@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "query/pauses.h"
+
 enum { MAX_CHARTS = 16, MAX_LINES = 8 };
 
 static void line_clear(void *data)
@@ -111,6 +113,22 @@ static Pen *take_pens(const Profile *profile, GPtrArray *charts, const Chart *fr
     return pens;
 }
 
+/* Nothing was measured there, so the last value must not stand for it. */
+static void blank_pauses(const Profile *profile, const Chart *frame, uint64_t end_ns, Pen *pens)
+{
+    g_autoptr(GArray) pauses = pauses_find(profile);
+    for (uint32_t bin = 0; bin < frame->bin_count; bin++) {
+        uint64_t to_ns = MIN(frame->from_ns + (bin + 1) * frame->bin_ns, end_ns);
+        uint64_t from_ns = frame->from_ns + bin * frame->bin_ns;
+        if (from_ns >= to_ns || pauses_overlap(pauses, from_ns, to_ns) < to_ns - from_ns)
+            continue;
+        for (Pen *pen = pens; pen < pens + profile->series_count; pen++) {
+            if (pen->line)
+                pen->line->values[bin] = NAN;
+        }
+    }
+}
+
 GPtrArray *charts_new(const Selection *selection, uint32_t bin_count)
 {
     const Profile *profile = selection->profile;
@@ -126,6 +144,7 @@ GPtrArray *charts_new(const Selection *selection, uint32_t bin_count)
         if (pen->line)
             draw_to(pen, bin_count);
     }
+    blank_pauses(profile, &frame, span.to_ns, pens);
     for (const Pen *pen = pens; pen < pens + profile->series_count; pen++) {
         for (uint32_t bin = 0; pen->line && bin < bin_count; bin++)
             pen->line->peak = fmax(pen->line->peak, pen->line->values[bin]);

@@ -6,7 +6,8 @@
 
 typedef struct {
     const char *name;
-    double *values; /* for each bin, the most that it reached; NAN before its first point */
+    double
+        *values; /* for each bin, the most that it reached; NAN before its first point or paused */
     double peak;
 } ChartLine;
 

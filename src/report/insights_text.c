@@ -129,7 +129,7 @@ static char *spark_line(const Page *page, const Chart *chart, const ChartLine *l
     static const char *const marks[] = {"_", ".", ":", "-", "=", "+", "*", "#"};
     GString *text = g_string_new(NULL);
     for (uint32_t bin = 0; bin < chart->bin_count; bin++) {
-        double share = top > 0 ? line->values[bin] / top : 0;
+        double share = line->values[bin] / (top > 0 ? top : INFINITY);
         long level = isnan(share) ? 0 : lround(7 * CLAMP(share, 0, 1));
         g_string_append(text, isnan(share) ? " " : page_glyph(page, blocks[level], marks[level]));
     }

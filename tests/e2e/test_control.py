@@ -53,6 +53,22 @@ def test_paused_work_is_left_out_and_marks_are_kept(sonde, programs, sampler):
     assert [mark["name"] for mark in result.summary["marks"]] == ["third & last"]
 
 
+def test_a_chart_is_blank_where_the_run_was_paused(sonde, programs, sampler):
+    run = Steered(sonde, programs, sampler, "performance-snapshot", "-r", "r000hs")
+    run.work(1)
+    run.work(1)
+    run.control("pause")
+    run.work(2)
+    run.control("resume")
+    run.work(3)
+    run.work(3)
+    summary = run.finish().summary
+    chart = summary["charts"][0]
+    blanks = "".join("_" if value is None else "#" for value in chart["lines"][0]["values"])
+    assert blanks.strip("_").count("_") == pytest.approx(summary["paused_s"] / chart["step_s"],
+                                                         abs=2.1)
+
+
 def test_a_paused_start_records_only_what_follows_resume(sonde, programs, sampler):
     run = Steered(sonde, programs, sampler, "--start-paused")
     run.work(1)

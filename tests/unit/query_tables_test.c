@@ -3,6 +3,7 @@
 #include "made_profile.h"
 #include "query/listing.h"
 #include "query/names.h"
+#include "query/pauses.h"
 #include "query/timeline.h"
 #include "query/utilization.h"
 #include "unit.h"
@@ -206,7 +207,9 @@ static void paused_time_is_left_out_of_the_histogram(void **state G_GNUC_UNUSED)
     g_autoptr(Selection) selection = selection_new(made_profile(made), &query, NULL);
     Utilization use;
     assert_true(utilization_measure(&use, selection, NULL));
-    assert_int_equal(use.paused_ns, 300 * MS);
+    assert_int_equal(profile_paused_ns(selection->profile, query_span(&query, selection->profile)),
+                     300 * MS);
+    assert_int_equal(use.span_ns, 180 * MS);
     assert_int_equal(use.level_count, 3);
     assert_memory_equal(use.elapsed_ns, ((uint64_t[]){30 * MS, 100 * MS, 50 * MS}),
                         3 * sizeof(uint64_t));
