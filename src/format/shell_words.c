@@ -15,6 +15,14 @@ void shell_append_word(GString *line, const char *word)
     g_string_append_printf(line, "%s%s", line->len ? " " : "", quoted);
 }
 
+void shell_append_option(GString *line, const char *flag, const char *value)
+{
+    if (!value)
+        return;
+    shell_append_word(line, flag);
+    shell_append_word(line, value);
+}
+
 char *shell_line(const char *const *words)
 {
     GString *line = g_string_new(NULL);

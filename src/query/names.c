@@ -205,21 +205,16 @@ bool *functions_find(const Profile *profile, const char *typed, GError **error)
     return NULL;
 }
 
-static void append_option(GString *command, const char *flag, const char *value)
-{
-    if (!value)
-        return;
-    shell_append_word(command, flag);
-    shell_append_word(command, value);
-}
-
 static void append_narrowing(GString *command, const Query *query)
 {
+    /* Another mode hides the frames that such a filter has chosen. */
+    bool drops_frames = !query->call_stack_mode && strstr(command->str, " --call-stack-mode ");
     for (guint i = 0; query->filters && i < query->filters->len; i++) {
         const Filter *filter = &g_array_index(query->filters, Filter, i);
         g_autofree char *text = g_strconcat(key_table[filter->key].name,
                                             filter->negated ? "!=" : "=", filter->value, NULL);
-        append_option(command, "--filter", text);
+        if (!drops_frames || !key_is_of_frame(filter->key))
+            shell_append_option(command, "--filter", text);
     }
     if (query->has_time_range)
         g_string_append_printf(command, " --time %.15g:", (double)query->from_ns / 1e9);
@@ -231,9 +226,9 @@ char *report_command(const char *name, const char *result, const Query *query, c
 {
     GString *command = g_string_append(g_string_new("sonde report "), name);
     g_autofree char *folded = function ? name_fold_templates(function, "...") : NULL;
-    append_option(command, "-r", result);
+    shell_append_option(command, "-r", result);
     append_narrowing(command, query);
-    append_option(command, "--function", folded);
+    shell_append_option(command, "--function", folded);
     return g_string_free(command, false);
 }
 

@@ -93,15 +93,16 @@ TimeSpan query_span(const Query *query, const Profile *profile)
                       MIN(query->to_ns, profile->elapsed_ns)};
 }
 
+const char *const call_stack_mode_names[] = {
+    [STACKS_ALL] = "all",
+    [STACKS_USER_ONLY] = "user-only",
+    [STACKS_USER_PLUS_ONE] = "user-plus-one",
+};
+
 bool query_set_call_stack_mode(Query *query, const char *text, GError **error)
 {
-    static const char *const modes[] = {
-        [STACKS_ALL] = "all",
-        [STACKS_USER_ONLY] = "user-only",
-        [STACKS_USER_PLUS_ONE] = "user-plus-one",
-    };
     unsigned mode = 0;
-    if (!WORD_CHOOSE(text, modes, "call stack mode", &mode, error))
+    if (!WORD_CHOOSE(text, call_stack_mode_names, "call stack mode", &mode, error))
         return false;
     query->call_stack_mode = mode;
     return true;

@@ -14,6 +14,7 @@ typedef struct {
 } Filter;
 
 typedef enum { STACKS_ALL, STACKS_USER_ONLY, STACKS_USER_PLUS_ONE } CallStackMode;
+extern const char *const call_stack_mode_names[STACKS_USER_PLUS_ONE + 1];
 
 /* Start from {0}, which selects everything. */
 typedef struct {

@@ -60,15 +60,14 @@ uint64_t samples_before_thinning(const Selection *selection, uint64_t samples, u
     return samples;
 }
 
-/* Its samples are sums of allocations, so their number says nothing of their accuracy. */
-static bool is_of_memory(const Selection *selection)
+bool selection_is_of_memory(const Selection *selection)
 {
     return g_strcmp0(profile_fact(selection->profile, INFO_SAMPLER), "agent") == 0;
 }
 
 static const char *explain_no_samples(const Selection *selection)
 {
-    if (is_of_memory(selection))
+    if (selection_is_of_memory(selection))
         return "the program called neither malloc nor mmap while it was recorded";
     uint64_t cpu_ns = selection->unfiltered.column[0];
     uint64_t elapsed_ns = selection->profile->elapsed_ns;
@@ -302,7 +301,7 @@ static const char *explain_unsampled(const Profile *profile)
 
 static void warn_of_coverage(Trust *trust, const Selection *selection)
 {
-    if (is_of_memory(selection))
+    if (selection_is_of_memory(selection))
         return;
     if (selection_is_of_waits(selection)) {
         warn_of_unseen_waits(trust, selection);

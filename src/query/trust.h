@@ -41,3 +41,6 @@ typedef struct {
 void trust_assess(Trust *trust, const Selection *selection);
 void trust_clear(Trust *trust);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Trust, trust_clear)
+
+/* Its samples are sums of allocations, so their number says nothing of their accuracy. */
+bool selection_is_of_memory(const Selection *selection);

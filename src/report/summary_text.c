@@ -195,8 +195,9 @@ static void write_trust(View *view, const Summary *summary)
     uint64_t lost = loss.lost + loss.dropped;
     page_heading(page, "How far to trust it", NULL);
     write_sampler(view);
-    write_fact(page, "Samples", "%s, %s lost", figure_count(summary->samples).text,
-               lost ? figure_count(lost).text : "none");
+    if (lost || !selection_is_of_memory(view->selection))
+        write_fact(page, "Samples", "%s, %s lost", figure_count(summary->samples).text,
+                   lost ? figure_count(lost).text : "none");
     write_stacks(view, trust);
     write_stackless(view, "Kernel", trust->kernel_weight, ", with no stacks");
     write_stackless(view, "Not sampled", trust->not_sampled_weight, "");

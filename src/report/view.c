@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "format/error.h"
+#include "format/shell_words.h"
 #include "query/names.h"
 #include "query/table.h"
 #include "query/trust.h"
@@ -140,7 +141,15 @@ void view_write_warnings(View *view)
 
 char *view_command(const View *view, const char *name, const char *function)
 {
-    return report_command(name, view->request->result, view->selection->query, function);
+    const Query *query = view->selection->query;
+    g_autoptr(GString) words = g_string_new(name);
+    shell_append_option(words, "--event", query->event);
+    shell_append_option(words, "--metric", query->metric);
+    shell_append_option(words, "--call-stack-mode",
+                        query->call_stack_mode ? call_stack_mode_names[query->call_stack_mode]
+                                               : NULL);
+    g_string_append(words, query->no_inline ? " --no-inline" : "");
+    return report_command(words->str, view->request->result, view->selection->query, function);
 }
 
 Ink ink_of_share(double share)

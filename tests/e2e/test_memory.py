@@ -1,6 +1,7 @@
 """memory-consumption: known answers, other allocators, and programs that could trip the agent."""
 import os
 import re
+import shlex
 import shutil
 import signal
 import subprocess
@@ -186,6 +187,31 @@ def test_a_program_that_starts_under_a_filter_runs_without_the_agent(sonde, prog
 def test_a_program_that_only_asks_about_seccomp_is_recorded(sonde, programs):
     result = collect(sonde, programs.build("heap/sandboxed.c", flags=FLAGS), "asking")
     assert functions(result)["after"]["allocated_bytes"] == 2000 and not result.summary["warnings"]
+
+
+@pytest.mark.parametrize("way, is_apart", [("plain", False), ("base-namespace", False),
+                                           ("deep", True), ("new-namespace", True)])
+def test_a_plugin_is_found_as_usual_and_named_if_it_passes_the_agent_by(sonde, programs, way,
+                                                                        is_apart):
+    plugin = programs.build("heap/plugin_host.c", name="libplugin.so",
+                            flags=[*FLAGS, "-DPLUGIN", "-shared", "-fPIC"])
+    host = programs.build("heap/plugin_host.c",
+                          flags=[*FLAGS, f"-Wl,--enable-new-dtags,-rpath,{plugin.parent}"])
+    result = collect(sonde, host, way)
+    assert ("libplugin.so was opened with" in str(result.summary["warnings"])) == is_apart
+    assert (functions(result)["main"]["leaked_bytes"] > 0) == (way == "deep")
+    assert "memory-leak" not in findings(result)
+
+
+def test_the_next_commands_keep_the_metric(sonde, rough):
+    result = collect(sonde, rough)
+    flags = "--metric leaked_bytes --call-stack-mode user-only --no-inline"
+    summary = result.text("summary", *flags.split())
+    commands = re.findall(r"^  sonde (.*)", summary, re.MULTILINE)
+    assert len(commands) >= 2 and "Samples" not in summary
+    for command in commands:
+        assert flags in command
+        sonde.run(*shlex.split(command, comments=True))
 
 
 def test_a_pause_shows_in_the_summary(sonde):

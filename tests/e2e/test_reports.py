@@ -161,6 +161,14 @@ def test_the_next_commands_keep_the_selection(viewer, phases):
         assert json.loads(run.stdout)["cpu_time_s"] == selected
 
 
+def test_a_next_command_does_not_hide_what_it_selects(viewer, phases):
+    summary = phases.text("summary", "--filter", "module=libc.so.6")
+    commands = re.findall(r"^  sonde (.*)", summary, re.MULTILINE)
+    assert commands
+    for command in commands:
+        assert "no samples match" not in viewer.run(*shlex.split(command, comments=True)).stdout
+
+
 def test_a_time_range_says_what_has_no_time(sonde):
     result = imported(sonde, "main;solve 900\n")
     assert "100.0% of the run's" in result.json("hotspots", "--time", "0:1")["warnings"][0]

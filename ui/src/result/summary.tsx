@@ -68,6 +68,9 @@ function describeEnd({ running, signal, exit_status }: Summary) {
   return exit_status === null ? "" : `exit status ${exit_status}`;
 }
 
+/** Its samples are sums of allocations, so their number says nothing. */
+const isOfMemory = (summary: Summary) => summary.sampler === "agent";
+
 export function Figures({ summary }: { summary: Summary }) {
   const { average_cpus: average = null, cpus_allowed: allowed = null } = summary.utilization ?? {};
   const [metric] = summary.metrics;
@@ -82,7 +85,7 @@ export function Figures({ summary }: { summary: Summary }) {
     [
       metric.title,
       formatWeight(weightOf(summary, metric.key) ?? summary.selected, metric),
-      plural(samples, "sample"),
+      isOfMemory(summary) ? "" : plural(samples, "sample"),
     ],
     average !== null && [
       "CPU utilization",
@@ -263,7 +266,9 @@ export function Trust({ summary }: { summary: Summary }) {
           ["Sampler", summary.sampler && (SAMPLERS[summary.sampler] ?? summary.sampler)],
           [
             "Samples",
-            <Checked good={summary.samples >= 100}>{formatCount(summary.samples)}</Checked>,
+            !isOfMemory(summary) && (
+              <Checked good={summary.samples >= 100}>{formatCount(summary.samples)}</Checked>
+            ),
           ],
           [
             "Lost samples",
