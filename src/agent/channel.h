@@ -17,8 +17,7 @@ void channel_close(void);
 /* NULL unless a probe is reading. */
 AgentShared *channel_shared(void);
 
-/* As channel_shared, for one who will make system calls. Unless it is NULL, channel_leave follows.
- */
+/* As channel_shared, for one who will make system calls. Unless NULL, channel_leave follows. */
 AgentShared *channel_enter(void);
 void channel_leave(void);
 

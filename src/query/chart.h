@@ -6,8 +6,7 @@
 
 typedef struct {
     const char *name;
-    double
-        *values; /* for each bin, the most that it reached; NAN before its first point or paused */
+    double *values; /* for each bin, the most that it reached; NAN where nothing was measured */
     double peak;
 } ChartLine;
 

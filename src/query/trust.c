@@ -78,8 +78,8 @@ static const char *explain_no_samples(const Selection *selection)
         return "the recording ended before any arrived; collect again";
     if (loss.lost || loss.dropped)
         return "all were lost; collect with a longer --interval";
-    if (share_of(profile_paused_ns(selection->profile, (TimeSpan){0, elapsed_ns}), elapsed_ns) >
-        0.9)
+    uint64_t paused_ns = profile_paused_ns(selection->profile, (TimeSpan){0, elapsed_ns});
+    if (share_of(paused_ns, elapsed_ns) > 0.9)
         return "collection was paused throughout; resume it with `sonde control resume` or "
                "--resume-after";
     if (!selection->analysis->columns[0]->is_time)
