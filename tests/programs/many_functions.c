@@ -1,7 +1,7 @@
 /* Puts 100,000 different functions on the stack, in chains of 250. For x86-64 only. */
 #include "spin.h"
 
-enum { FUNCTIONS = 100000, CHAIN = 250, FUNCTION_SIZE = 32 };
+enum { FUNCTIONS = 100000, CHAIN = 250, FUNCTION_SIZE = 32, ROUNDS = 4 };
 
 SEPARATE void spin(void)
 {
@@ -25,7 +25,8 @@ extern const char *links;
 
 int main(void)
 {
-    for (long first = 0; first < FUNCTIONS; first += CHAIN)
-        ((void (*)(int))(links + first * FUNCTION_SIZE))(CHAIN);
+    /* So many new addresses can cost the probe some samples, which a later round makes up for. */
+    for (long first = 0; first < ROUNDS * FUNCTIONS; first += CHAIN)
+        ((void (*)(int))(links + first % FUNCTIONS * FUNCTION_SIZE))(CHAIN);
     return 0;
 }
