@@ -35,11 +35,15 @@ def test_the_program_is_undisturbed(sonde, guest, source):
 
 
 def test_time_between_ticks_is_not_given_to_the_function_that_they_see(sonde, guest):
-    """Only on an idle machine, such as the guest, can a thread keep clear of the ticks."""
-    result = guest.collect(sonde, guest.build("traced/bursts.c"), "hide", flags=PTRACE)
+    """Only on an idle machine, such as the guest, can a thread keep clear of the ticks.
+
+    Every tick is sampled, so the figure does not depend on which of them the samples fall on.
+    """
+    result = guest.collect(sonde, guest.build("traced/bursts.c"), "hide",
+                           flags=[*PTRACE, "--interval", "4"])
     tick_s, used_s = map(float, result.run.stdout.split())
     assert result.summary["cpu_time_s"] == pytest.approx(used_s, abs=0.02)
-    assert total_times(result)["across_tick"] == pytest.approx(25 * tick_s, abs=0.03)
+    assert total_times(result)["across_tick"] == pytest.approx(25 * tick_s, abs=0.02)
     # Most of it, unless a busy host holds the guest up and so moves its ticks.
     assert result.summary["not_sampled_s"] > used_s / 10
 
