@@ -91,8 +91,8 @@ def test_go_is_sampled_and_keeps_its_own_use_of_the_signal(sonde, programs):
 
 
 @pytest.mark.parametrize("command", [
-    "/usr/bin/python3 -c 'import json\nfor _ in range(150): json.loads(json.dumps([{}] * 9999))'",
-    "sqlite3 :memory: 'with n(i) as (select 1 union all select i + 1 from n where i < 1500000)"
+    "/usr/bin/python3 -c 'import json\nfor _ in range(600): json.loads(json.dumps([{}] * 9999))'",
+    "sqlite3 :memory: 'with n(i) as (select 1 union all select i + 1 from n where i < 3000000)"
     " select count(distinct i % 9999) from n'",
     "head -c 1500000 /usr/bin/python3 | xz -T2 --block-size=500000 >/dev/null",
     "echo '#include <regex>' | g++ -xc++ -fsyntax-only -",
